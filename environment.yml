@@ -12,6 +12,7 @@ dependencies:
   - imagecodecs>=2025.3
   - jinja2>=3.1
   - joblib>=1.5
+  - lazy-loader>=0.4
   - numba>=0.61
   - numpy>=2.0
   - py-opencv>=4.10

@@ -99,7 +99,7 @@ class VideoClip(Clip):
             raise CrowdanomError(f"{self.path}: the file is empty.")
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file", **_DECODER_LIMIT}
         try:
-            container = av.open(f"file:{self.path}", options=options, metadata_errors="replace")
+            container = av.open(f"file:{self.path}", options=options)
         except PermissionError as error:
             raise CrowdanomError(f"{self.path}: {error.strerror}.") from error
         except av.FFmpegError as error:

@@ -1,0 +1,44 @@
+"""Checks that answer a notebook's reader with a sentence, and let the notebook run on."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def agrees(what: str, yours: ArrayLike, packaged: ArrayLike, *, tolerance: float = 1e-4) -> bool:
+    """Say whether a cell's result is the package's, to within `tolerance` of the largest value."""
+    yours, packaged = np.asarray(yours, dtype=complex), np.asarray(packaged, dtype=complex)
+    if yours.shape != packaged.shape:
+        print(f"{what}: this notebook's has shape {yours.shape}, and the package's {packaged.shape}.")
+        return False
+    gap = np.abs(yours - packaged).max(initial=0) / (np.abs(packaged).max(initial=0) or 1)
+    if gap <= tolerance:
+        print(f"{what}: this notebook and the package agree.")
+        return True
+    print(f"{what}: this notebook now differs from the package, by up to {gap:.2%} of the largest value.")
+    return False
+
+
+def exercise(check: Callable[..., None]) -> Callable[..., None]:
+    """Turn a function that asserts things about an answer into one that says what is wrong with it."""
+
+    @wraps(check)
+    def marked(*answers: Any) -> None:
+        if any(answer is ... for answer in answers):
+            print("Not yet: replace the ... with your answer.")
+            return
+        try:
+            check(*answers)
+        except AssertionError as error:
+            print(f"Not yet: {error}")
+        except NotImplementedError:
+            print("Not yet: write the function's body.")
+        except Exception as error:  # A wrong answer can fail in any way.
+            print(f"Not yet: trying your answer raised {type(error).__name__}: {error}")
+        else:
+            print("Correct.")
+
+    return marked
