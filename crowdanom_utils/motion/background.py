@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from crowdanom_utils.imaging.arrays import Floats, Mask
-from crowdanom_utils.motion.grid import CELL, COLUMNS, ROWS, compiled
+from crowdanom_utils.imaging.compiled import compiled
+from crowdanom_utils.motion.grid import CELL, COLUMNS, ROWS
 from crowdanom_utils.motion.steadying import relit
 
 STANDS_OUT = 10.0

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdanom_utils.imaging.arrays import Floats, Integers
-from crowdanom_utils.motion.grid import COLUMNS, ROWS, compiled, on_grid
+from crowdanom_utils.imaging.compiled import compiled
+from crowdanom_utils.motion.grid import COLUMNS, ROWS, on_grid
 from crowdanom_utils.motion.usual import HEADINGS, headings, thickness
 from crowdanom_utils.motion.watcher import Movement
 

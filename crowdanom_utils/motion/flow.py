@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from crowdanom_utils.imaging.arrays import Floats, Mask
-from crowdanom_utils.motion.grid import CELL, compiled, halved
+from crowdanom_utils.imaging.compiled import compiled
+from crowdanom_utils.motion.grid import CELL, halved
 
 PATCH = 6
 MARGIN = 8

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
 from crowdanom_utils.imaging.arrays import Size
 
@@ -11,9 +10,6 @@ PICTURE = Size(240, 160)
 CELL = 4
 GRID = Size(PICTURE.width // CELL, PICTURE.height // CELL)
 ROWS, COLUMNS = GRID.height, GRID.width
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
-"""For the few loops that NumPy cannot express fast. `fastmath` would make scores differ between runs."""
 
 
 def cell_means(picture: np.ndarray) -> np.ndarray:

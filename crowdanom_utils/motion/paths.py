@@ -5,7 +5,8 @@ from math import hypot
 import numpy as np
 
 from crowdanom_utils.imaging.arrays import Floats
-from crowdanom_utils.motion.grid import CELL, compiled
+from crowdanom_utils.imaging.compiled import compiled
+from crowdanom_utils.motion.grid import CELL
 
 UNTRUSTED, TRUSTED = 0.1, 0.5
 """The shares of a patch's change that its flow must explain to count at all, and to count in full."""
