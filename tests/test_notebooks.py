@@ -33,6 +33,14 @@ def solutions(notebook):
     ]
 
 
+def exercises(notebook):
+    """Each exercise's question, answer, check and solution."""
+    cells = notebook.cells
+    return [
+        cells[at - 1 : at + 3] for at, cell in enumerate(cells) if "answer" in cell.metadata.get("tags", ())
+    ]
+
+
 def nbval(path, folder, **variables):
     """Run a copy of the notebook in a fresh kernel, compare its outputs, then run its solutions."""
     notebook = nbformat.read(path, 4)
@@ -84,8 +92,12 @@ def test_shape(path):
     [parameters] = [cell for cell in code if "parameters" in cell.metadata.get("tags", ())]
     assert re.findall(r"^(\w+) =", parameters.source, re.MULTILINE)[:4] == ["dataset", "data", "out", "seed"]
     assert default_settings(path)["seed"] == 0
-    assert len(solutions(notebook)) in (2, 3)
-    assert all("assert" in solution for solution in solutions(notebook))
+    assert len(solutions(notebook)) + len(exercises(notebook)) in (2, 3)
+    for number, (question, *cells) in enumerate(exercises(notebook), 1):
+        assert question.source.startswith(f"**Exercise {number}.**")
+        for cell, tag in zip(cells, ("answer", "check", "solution"), strict=True):
+            assert tag in cell.metadata.tags
+        assert cells[-1].metadata.jupyter == {"source_hidden": True, "outputs_hidden": True}
 
 
 @each_notebook
@@ -94,7 +106,9 @@ def test_committed_with_pictures_and_nothing_of_one_machine(path):
     assert len(text) < 1.5e6
     assert "image/png" in text and WIDGET_MIME not in text
     assert not re.findall(r"(?<![\w/+])/(?:root|tmp|work|home|Users)/", text)
-    assert all(set(cell["metadata"]) <= {"tags"} for cell in json.loads(text)["cells"])
+    assert all(
+        set(cell["metadata"]) <= {"tags", "jupyter", "collapsed"} for cell in json.loads(text)["cells"]
+    )
 
 
 @each_notebook

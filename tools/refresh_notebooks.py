@@ -21,6 +21,7 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
+SOLUTION_HEADING = "# Solution: click here to open it."
 
 
 def tidy(notebook: NotebookNode) -> None:
@@ -30,11 +31,19 @@ def tidy(notebook: NotebookNode) -> None:
     for number, cell in enumerate(notebook.cells):
         tags = cell.metadata.get("tags")
         cell.id, cell.metadata = f"cell-{number}", nbformat.from_dict({"tags": tags} if tags else {})
+        if "solution" in (tags or ()):
+            fold(cell)
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
             for output in cell.outputs:
                 if "image/png" in output.get("data", {}):
                     output.data["image/png"] = with_palette(output.data["image/png"])
+
+
+def fold(solution: NotebookNode) -> None:
+    """Hide a cell and its output. JupyterLab still shows the first line, so that line says what is there."""
+    solution.source = f"{SOLUTION_HEADING}\n{solution.source.removeprefix(SOLUTION_HEADING).lstrip()}"
+    solution.metadata.update(collapsed=True, jupyter={"source_hidden": True, "outputs_hidden": True})
 
 
 def with_palette(png: str) -> str:
