@@ -62,14 +62,14 @@ def truth(*boxes):
     ],
 )
 def test_frame_level_by_hand(scores, anomalous, auc, eer):
-    curve = roc_curve(scores, anomalous)
+    curve = roc_curve(anomalous, scores)
     assert (curve.auc(), curve.eer()) == pytest.approx((auc, eer))
 
 
 @given(st.lists(st.tuples(st.integers(-4, 4), st.booleans()), max_size=40))
 def test_auc_agrees_with_scikit_learn(frames):
     scores, anomalous = zip(*frames, (0, False), (1, True), strict=True)
-    assert roc_curve(scores, anomalous).auc() == pytest.approx(100 * roc_auc_score(anomalous, scores))
+    assert roc_curve(anomalous, scores).auc() == pytest.approx(100 * roc_auc_score(anomalous, scores))
 
 
 @pytest.mark.parametrize(
@@ -82,14 +82,14 @@ def test_auc_agrees_with_scikit_learn(frames):
 )
 def test_impossible_curves_are_refused(scores, anomalous, message):
     with pytest.raises(CrowdanomError, match=message):
-        roc_curve(scores, anomalous)
+        roc_curve(anomalous, scores)
 
 
 def test_both_closings_by_hand():
     # The curve goes (0, 0), (0, 0.5), (0.5, 0.5) and stops.
-    curve = roc_curve([3, NEVER, 2, NEVER], [1, 1, 0, 0])
+    curve = roc_curve([1, 1, 0, 0], [3, NEVER, 2, NEVER])
     assert (curve.auc(), curve.auc(flat=True)) == pytest.approx((62.5, 50))
-    silent = roc_curve([NEVER, NEVER], [0, 1])
+    silent = roc_curve([0, 1], [NEVER, NEVER])
     assert (silent.auc(), silent.auc(flat=True), silent.eer(), silent.eer(flat=True)) == (50, 0, 50, 100)
 
 

@@ -90,8 +90,10 @@ def pooled_curve(clips: Sequence[Trials]) -> Curve:
     return next(_weighted_curves(clips, np.ones((1, len(clips)))))
 
 
-def roc_curve(scores: ArrayLike, anomalous: ArrayLike) -> Curve:
-    """The ROC curve of one score and one label for each frame."""
+def roc_curve(anomalous: ArrayLike, scores: ArrayLike) -> Curve:
+    """The ROC curve of one label and one score for each frame, in scikit-learn's order."""
+    if not np.isin(anomalous, (0, 1)).all():
+        raise CrowdanomError("roc_curve takes the labels first, each 0 or 1, and then the scores.")
     return pooled_curve([Trials.of_frames(scores, anomalous)])
 
 

@@ -66,7 +66,7 @@ def class_scores(answers: Answers, *, delta: float, seed: int = 0) -> dict[str, 
 
 def class_curves(answers: Answers) -> dict[int, Curve]:
     """The one-against-rest ROC curve of each class that is tested, by the paper's numbers 0-3."""
-    return {k - 1: roc_curve(answers.probabilities[:, k], answers.truth == k) for k in _tested(answers)}
+    return {k - 1: roc_curve(answers.truth == k, answers.probabilities[:, k]) for k in _tested(answers)}
 
 
 def class_aucs(answers: Answers, *, seed: int = 0) -> dict[str, Estimate]:

@@ -21,7 +21,7 @@ METRIC_KEY = ["dataset", "method", "protocol", "metric"]
 METRIC_COLUMNS = [*METRIC_KEY, "value", "low", "high", "published"]
 UNFINISHED = "unfinished"
 """The runner keeps a file of this name beside a record until the notebook's last cell has run."""
-FORMATS = {"figure": (".png", ".pdf"), "table": (".csv", ".md", ".tex")}
+FORMATS = {"figure": (".png", ".pdf"), "table": (".csv", ".md", ".tex"), "scores": (".csv.gz",)}
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -11,11 +11,13 @@ from typing import Any, ParamSpec, TypeVar
 import pandas as pd
 from IPython.core.getipython import get_ipython
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
 from crowdanom_utils.experiments import provenance, records
 from crowdanom_utils.experiments.cache import CACHE_VARIABLE, Cache
 from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, as_json, default_settings
+from crowdanom_utils.experiments.score_files import write_scores
 from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.plots import display, saving, style
 
@@ -86,6 +88,11 @@ class Run:
         saving.save_table(table, self.own_folder / "tables" / name)
         self._list(f"tables/{name}", "table", counterpart, False)
         return table
+
+    def scores(self, method: str, scores: Sequence[ArrayLike]) -> None:
+        """Keep one array of scores for each test clip, in a file that `crowdanom evaluate` reads."""
+        write_scores(self.own_folder / "scores" / f"{method}.csv.gz", self.dataset, scores)
+        self._list(f"scores/{method}", "scores", None, False)
 
     def metric(
         self,

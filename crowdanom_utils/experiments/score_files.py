@@ -1,6 +1,7 @@
 """Reading anyone's per-frame scores, and refusing rows that do not line up with a data set's frames."""
 
 import csv
+import gzip
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,10 +9,12 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.evaluation.roc import Trials, scaled_to_unit
-from crowdanom_utils.experiments.scoring import Evaluation, score_detections, score_trials
+from crowdanom_utils.experiments.scoring import Evaluation, frame_trials, score_detections, score_trials
+from crowdanom_utils.files import written_whole
 from crowdanom_utils.footage.dataset import Dataset, LabelledClip
 from crowdanom_utils.imaging.arrays import Floats
 from crowdanom_utils.imaging.regions import Box, Detection, Region
@@ -57,6 +60,22 @@ def evaluate_folder(folder: Path, dataset: Dataset) -> Evaluation:
     return score_detections(dataset, [_detections(folder / test.clip.name, test) for test in dataset.test])
 
 
+def write_scores(path: Path, dataset: Dataset, scores: Sequence[ArrayLike]) -> None:
+    """Write one array for each test clip as gzipped clip, frame, score. Equal scores give equal bytes."""
+    frame_trials(dataset, scores)  # Refuses what does not line up with the frames.
+    everything = np.concatenate(scores, dtype=float)
+    finite = everything[np.isfinite(everything)]
+    # An infinite score becomes a finite one of the same rank.
+    bound = 2 * np.abs(finite).max(initial=0) + 1
+    rows = [
+        f"{test.clip.name},{frame},{score:.7g}\n"
+        for test, clip in zip(dataset.test, scores, strict=True)
+        for frame, score in enumerate(np.clip(clip, -bound, bound))
+    ]
+    with written_whole(path) as scratch:
+        scratch.write_bytes(gzip.compress("".join(["clip,frame,score\n", *rows]).encode(), mtime=0))
+
+
 def read_scores(path: Path, dataset: Dataset, layout: Layout) -> list[Floats]:
     """Each test clip's scores in order, from frame `layout.absent_first` to its last.
 
@@ -94,7 +113,9 @@ def read_columns(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, list
     The header is the first line that names them all, so a title or comments may stand above it.
     """
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig", newline=""
+        ) as file:
             opening = list(islice(file, MAX_TITLE_LINES))
             skipped = next((n for n, line in enumerate(opening) if _names_all(line, columns)), 0)
             first = "".join(opening[skipped : skipped + 1])

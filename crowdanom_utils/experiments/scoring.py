@@ -83,7 +83,7 @@ def score_detections(
 
     Frame labels decide the frame-level criterion. Masks alone decide the others, on the clips that have them.
     """
-    trials = {"frame": _frame_trials(dataset, [[verdict.score for verdict in clip] for clip in detections])}
+    trials = {"frame": frame_trials(dataset, [[verdict.score for verdict in clip] for clip in detections])}
     trials |= {"pixel": [], "region": [], "track": []}
     disputed = 0
     for labelled, verdicts in zip(dataset.test, detections, strict=True):
@@ -109,7 +109,7 @@ def score_frames(
     dataset: Dataset, scores: Sequence[ArrayLike], *, intervals: bool = True, seed: int = 0
 ) -> Evaluation:
     """The frame-level criterion alone, given one score for each frame of each test clip."""
-    return score_trials({"frame": _frame_trials(dataset, scores)}, intervals=intervals, seed=seed)
+    return score_trials({"frame": frame_trials(dataset, scores)}, intervals=intervals, seed=seed)
 
 
 def score_trials(
@@ -129,7 +129,8 @@ def score_trials(
     return Evaluation(metrics, curves, tuple(notes))
 
 
-def _frame_trials(dataset: Dataset, scores: Sequence[ArrayLike]) -> list[Trials]:
+def frame_trials(dataset: Dataset, scores: Sequence[ArrayLike]) -> list[Trials]:
+    """Each test clip under the frame-level criterion."""
     if len(scores) != len(dataset.test):
         raise CrowdanomError(
             f"Got {len(scores)} clips, but {dataset.name} has {len(dataset.test)} test clips."

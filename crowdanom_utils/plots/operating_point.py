@@ -23,7 +23,7 @@ class OperatingPoint:
         self._verdicts = [verdict for clip in verdicts for verdict in clip]
         self._scores = np.array([verdict.score for verdict in self._verdicts])
         self._anomalous = np.concatenate([labelled.anomalous for labelled in dataset.test])
-        self._curve = roc_curve(self._scores, self._anomalous)
+        self._curve = roc_curve(self._anomalous, self._scores)
         wanted = {index for step in range(STEPS + 1) for index in self._mistakes(self._point(step))}
         frames = (
             (f"{test.clip.name}, frame {number}", frame)
