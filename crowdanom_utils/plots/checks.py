@@ -1,5 +1,7 @@
 """Checks that answer a notebook's reader with a sentence, and let the notebook run on."""
 
+import os
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -27,18 +29,23 @@ def exercise(check: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(check)
     def marked(*answers: Any) -> None:
-        if any(answer is ... for answer in answers):
-            print("Not yet: replace the ... with your answer.")
-            return
-        try:
-            check(*answers)
-        except AssertionError as error:
-            print(f"Not yet: {error}")
-        except NotImplementedError:
-            print("Not yet: write the function's body.")
-        except Exception as error:  # A wrong answer can fail in any way.
-            print(f"Not yet: trying your answer raised {type(error).__name__}: {error}")
-        else:
+        if (fault := _fault(check, answers)) is None:
             print("Correct.")
+        else:  # nbgrader gives no point for a cell that writes to standard error.
+            print(f"Not yet: {fault}", file=sys.stderr if "NBGRADER_EXECUTION" in os.environ else sys.stdout)
 
     return marked
+
+
+def _fault(check: Callable[..., None], answers: tuple[Any, ...]) -> str | None:
+    if any(answer is ... for answer in answers):
+        return "replace the ... with your answer."
+    try:
+        check(*answers)
+    except AssertionError as error:
+        return str(error)
+    except NotImplementedError:
+        return "write the function's body."
+    except Exception as error:  # A wrong answer can fail in any way.
+        return f"trying your answer raised {type(error).__name__}: {error}"
+    return None
