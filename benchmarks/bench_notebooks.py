@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import nbformat
 from harness import data_folder, print_table
 
+from crowdanom_utils.experiments.execution import execute, gathers
 from crowdanom_utils.experiments.notebook_files import notebook_paths
-from crowdanom_utils.runner.execution import execute, gathers
 
 # Appended to each notebook: moves every control of every explorer, and prints the worst median.
 MOVE_CONTROLS = """

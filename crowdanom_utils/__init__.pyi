@@ -5,6 +5,9 @@ from .evaluation.roc import roc_curve as roc_curve
 from .experiments.run import Run as Run
 from .experiments.scoring import score_detections as score_detections
 from .experiments.scoring import score_frames as score_frames
+from .experiments.scoring import true_tracks as true_tracks
+from .experiments.trials import fit_and_score as fit_and_score
+from .experiments.trials import frames_per_s as frames_per_s
 from .footage.catalog import load_dataset as load_dataset
 from .footage.clip import ArrayClip as ArrayClip
 from .footage.clip import Frame as Frame
@@ -19,6 +22,9 @@ from .imaging.regions import Region as Region
 from .plots import style as style
 from .plots.checks import agrees as agrees
 from .plots.checks import exercise as exercise
+from .plots.curves import draw_labels as draw_labels
+from .plots.curves import draw_roc as draw_roc
+from .plots.curves import draw_timeline as draw_timeline
 from .plots.outlines import OutlinedFrame as OutlinedFrame
 from .plots.widgets import explore as explore
 from .review.batch import detect_files as detect_files

@@ -14,9 +14,9 @@ import pytest
 
 import crowdanom_utils
 from crowdanom_utils.experiments import records
+from crowdanom_utils.experiments.execution import gathers
 from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, default_settings, notebook_paths
 from crowdanom_utils.plots.display import WIDGET_MIME
-from crowdanom_utils.runner.execution import gathers
 
 SOLUTION = re.compile(r"<details>\s*<summary>Solution</summary>.*?```python\n(.*?)```", re.DOTALL)
 each_notebook = pytest.mark.parametrize(

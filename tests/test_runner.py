@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from crowdanom_utils import errors
+from crowdanom_utils.experiments import choices, reproduction
 from crowdanom_utils.experiments.notebook_files import notebook_paths
 from crowdanom_utils.plots.display import WIDGET_MIME
-from crowdanom_utils.runner import choices, reproduction
 
 
 @pytest.mark.parametrize(

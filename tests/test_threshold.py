@@ -7,8 +7,8 @@ from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.detectors.threshold import Calibration
 from crowdanom_utils.detectors.training import MOST_KEPT_S, Stretch, sample_stretches
 from crowdanom_utils.errors import CrowdanomError
-from crowdanom_utils.experiments.detection import fit_and_score
 from crowdanom_utils.experiments.motion import alarm_timing
+from crowdanom_utils.experiments.trials import fit_and_score
 from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.footage.stretches import held_out_splits
 

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from crowdanom_utils.experiments.records import current_records
+from crowdanom_utils.experiments.reproduction import write_summaries
 from crowdanom_utils.footage.catalog import DATASET_NAMES
-from crowdanom_utils.runner.reproduction import write_summaries
 
 
 def publish(out: Path, results: Path) -> None:

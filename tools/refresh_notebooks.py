@@ -14,8 +14,8 @@ import nbformat
 from nbformat import NotebookNode
 from PIL import Image
 
-from crowdanom_utils.runner.choices import choose_notebooks
-from crowdanom_utils.runner.execution import execute, gathers
+from crowdanom_utils.experiments.choices import choose_notebooks
+from crowdanom_utils.experiments.execution import execute, gathers
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},

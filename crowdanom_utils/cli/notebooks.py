@@ -57,7 +57,7 @@ def reproduce(
 ) -> None:
     """Run the notebooks, and write their figures, tables and metrics."""
     require_extra("notebooks", *_NOTEBOOK_MODULES)
-    from crowdanom_utils.runner import choices, reproduction
+    from crowdanom_utils.experiments import choices, reproduction
 
     settings = {name: choices.parse_value(text) for name, text in _pairs(parameter).items()}
     datasets = list(dict.fromkeys([*(dataset or []), *(more_datasets or [])])) or ["demo"]
@@ -90,7 +90,7 @@ def sweep(
 ) -> None:
     """Run one notebook over a grid of parameters, and collect one table and plot."""
     require_extra("notebooks", *_NOTEBOOK_MODULES)
-    from crowdanom_utils.runner import choices, sweeps
+    from crowdanom_utils.experiments import choices, sweeps
 
     grid = {name: choices.parse_values(text) for name, text in _pairs(parameter).items()}
     [chosen] = choices.choose_notebooks([notebook])

@@ -27,19 +27,21 @@ def draw_roc(axes: Axes, curves: Mapping[str, Curve], *, criterion: str = "frame
     """
     title, x_label, y_label, area = _WORDS[criterion]
     flat = x_label == _PER_FRAME
-    for name, curve in curves.items():
+    for number, (name, curve) in enumerate(curves.items()):
         label = f"{name}: {area} {curve.auc(flat=flat):.1f}"
         if criterion == "pixel" and curve.auc() - curve.auc(flat=True) >= 0.05:
             label += f" (flat: {curve.auc(flat=True):.1f})"
-        (line,) = axes.plot(curve.false_rate, curve.true_rate, label=label)
-        colour = line.get_color()
+        # Broken lines stand for the closings here, so markers tell the curves apart in grey.
+        look = style.series(number) | {"linestyle": "-", "markerfacecolor": "white", "markersize": 4}
+        axes.plot(curve.false_rate, curve.true_rate, label=label, markevery=(0.1 + number / 30, 0.2), **look)
+        colour = look["color"]
         axes.plot(*np.array(curve.closed(flat=flat))[:, -2:], "--", color=colour, linewidth=1)
         if criterion == "pixel":
             axes.plot(*np.array(curve.closed(flat=True))[:, -2:], ":", color=colour, linewidth=1)
         if not flat:
             axes.plot(curve.eer() / 100, 1 - curve.eer() / 100, "o", color=colour, markersize=4)
     if criterion == "frame":
-        axes.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.6, label="guessing")
+        axes.plot([0, 1], [0, 1], "-", color=style.GREY, linewidth=0.6, label="guessing")
     axes.set(title=title, xlabel=x_label, ylabel=y_label, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.set_box_aspect(1)
     axes.legend(loc="lower right", fontsize=8)
@@ -52,7 +54,7 @@ def draw_timeline(axes: Axes, scores: ArrayLike, anomalous: Mask, *, label: str 
         frames, 0, 1, where=anomalous.tolist(), step="mid", transform=axes.get_xaxis_transform(),
         color=style.ANOMALOUS, alpha=0.15, linewidth=0, label="labelled anomalous",
     )  # fmt: skip
-    axes.plot(frames, np.asarray(scores), color=style.NORMAL, linewidth=1)
+    axes.plot(frames, np.asarray(scores), "-", color=style.NORMAL, linewidth=1)
     axes.set(xlabel="frame", ylabel=label)
     axes.margins(x=0)
 
@@ -64,6 +66,8 @@ def draw_labels(axes: Axes, clips: Mapping[str, Mask]) -> None:
         (row, run.start, run.stop) for row, labels in enumerate(clips.values()) for run in true_runs(labels)
     ]
     rows, starts, stops = np.array(spans).T
-    axes.barh(rows, stops - starts, left=starts, color=style.ANOMALOUS, label="anomalous")
+    axes.barh(
+        rows, stops - starts, left=starts, color=style.ANOMALOUS, hatch=style.HATCHES[1], label="anomalous"
+    )
     axes.set(xlabel="frame", ylabel="test clip", ylim=(len(clips) - 0.4, -0.6))
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from crowdanom_utils.evaluation.roc import roc_curve
-from crowdanom_utils.experiments.scoring import Verdict
 from crowdanom_utils.footage.dataset import Dataset
+from crowdanom_utils.imaging.regions import Detection
 from crowdanom_utils.plots import style
 from crowdanom_utils.plots.curves import draw_roc
 from crowdanom_utils.plots.outlines import OutlinedFrame
@@ -19,7 +19,7 @@ STEPS = 200
 class OperatingPoint:
     """The figure under the slider. It reads the footage once, and keeps only the frames that it may show."""
 
-    def __init__(self, dataset: Dataset, verdicts: Sequence[Sequence[Verdict]], *, name: str) -> None:
+    def __init__(self, dataset: Dataset, verdicts: Sequence[Sequence[Detection]], *, name: str) -> None:
         self._verdicts = [verdict for clip in verdicts for verdict in clip]
         self._scores = np.array([verdict.score for verdict in self._verdicts])
         self._anomalous = np.concatenate([labelled.anomalous for labelled in dataset.test])

@@ -4,16 +4,13 @@ from base64 import b64encode
 from collections.abc import Mapping
 from html import escape
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any
 
 import cv2
 
 from crowdanom_utils.footage.clip import Clip
 from crowdanom_utils.footage.dataset import Dataset
 from crowdanom_utils.imaging.arrays import Size
-
-if TYPE_CHECKING:
-    from crowdanom_utils.detectors.detector import Detector
 
 _THUMBNAILS = 4
 _THUMBNAIL_WIDTH = 180
@@ -58,8 +55,8 @@ def dataset_html(dataset: Dataset) -> str:
     return _facts_html(dataset.title, facts)
 
 
-def detector_html(detector: "Detector") -> str:
-    """What the detector learnt from, and when it raises an alarm."""
+def detector_html(detector: Any) -> str:
+    """What a `Detector` learnt from, and when it raises an alarm."""
     size = f"{detector.size.width}x{detector.size.height}"
     facts = {
         "Learnt from": f"{detector.calibration.duration_s:.0f} s of {size} footage",

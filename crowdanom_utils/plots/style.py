@@ -1,4 +1,9 @@
-"""The one figure style. Its colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""The one figure style. Its colours are Okabe and Ito's, which colour-blind readers can tell apart.
+
+Series also differ in line style, marker or hatch, so that a figure can be printed in grey.
+"""
+
+from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
@@ -12,6 +17,9 @@ SKY = "#56B4E9"
 YELLOW = "#F0E442"
 GREY = "#666666"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, "#000000")
+LINE_STYLES = ("-", "--", "-.", ":") * 2
+MARKERS = "os^DvPX*"
+HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++++", "oo", "----")
 
 NORMAL = BLUE
 ANOMALOUS = VERMILION
@@ -23,11 +31,17 @@ SCORE_MAP = "viridis"
 SIGNED_MAP = "RdBu_r"
 
 
+def series(number: int) -> dict[str, Any]:
+    """The colour, line style and marker of a figure's series, counted from 0, as options for `plot`."""
+    number %= len(COLOURS)
+    return {"color": COLOURS[number], "linestyle": LINE_STYLES[number], "marker": MARKERS[number]}
+
+
 def use_style() -> None:
     """Apply the style to every figure made from now on."""
     mpl.rcParams.update(
         {
-            "axes.prop_cycle": cycler(color=COLOURS),
+            "axes.prop_cycle": cycler(color=COLOURS, linestyle=LINE_STYLES),
             "axes.spines.right": False,
             "axes.spines.top": False,
             "axes.titlesize": 10,
@@ -38,6 +52,7 @@ def use_style() -> None:
             "figure.titlesize": 11,
             "font.size": 9,
             "grid.alpha": 0.3,
+            "hatch.linewidth": 0.6,
             "image.cmap": SCORE_MAP,
             "image.interpolation": "nearest",
             "legend.frameon": False,

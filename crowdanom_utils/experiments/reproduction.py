@@ -7,11 +7,11 @@ from typing import Any
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.evaluation.published import is_timing
 from crowdanom_utils.experiments import records
+from crowdanom_utils.experiments.choices import check_settings
+from crowdanom_utils.experiments.execution import Job, Report, gathers, run_jobs
 from crowdanom_utils.experiments.notebook_files import as_json
 from crowdanom_utils.files import written_whole
 from crowdanom_utils.footage.catalog import load_dataset
-from crowdanom_utils.runner.choices import check_settings
-from crowdanom_utils.runner.execution import Job, Report, gathers, run_jobs
 
 SUMMARIES = ("metrics.csv", "timings.csv", "record.json")
 

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
 from crowdanom_utils.experiments import records
 from crowdanom_utils.experiments.cache import CACHE_VARIABLE
+from crowdanom_utils.experiments.choices import check_settings
+from crowdanom_utils.experiments.execution import Job, Report, run_jobs
 from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.plots import saving, style
-from crowdanom_utils.runner.choices import check_settings
-from crowdanom_utils.runner.execution import Job, Report, run_jobs
 
 MAX_POINTS = 1000
 

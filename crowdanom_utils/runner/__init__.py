@@ -1,1 +1,0 @@
-"""Running the notebooks without opening them: reproductions, sweeps and publishing."""
