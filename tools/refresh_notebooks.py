@@ -37,6 +37,7 @@ def tidy(notebook: NotebookNode) -> None:
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
             for output in cell.outputs:
                 if "image/png" in output.get("data", {}):
+                    output.data.pop("text/html", None)  # An explorer's second copy of its picture.
                     output.data["image/png"] = with_palette(output.data["image/png"])
 
 
