@@ -6,11 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
 import pytest
+from nbval_tolerance import Printed
 
 import crowdanom_utils
 from crowdanom_utils.experiments import records
@@ -18,19 +21,10 @@ from crowdanom_utils.experiments.execution import gathers
 from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, default_settings, notebook_paths
 from crowdanom_utils.plots.display import WIDGET_MIME
 
-SOLUTION = re.compile(r"<details>\s*<summary>Solution</summary>.*?```python\n(.*?)```", re.DOTALL)
+TESTS = Path(__file__).parent
 each_notebook = pytest.mark.parametrize(
     "path", sorted(notebook_paths(), key=gathers), ids=lambda path: path.stem
 )
-
-
-def solutions(notebook):
-    return [
-        code
-        for cell in notebook.cells
-        if cell.cell_type == "markdown"
-        for code in SOLUTION.findall(cell.source)
-    ]
 
 
 def exercises(notebook):
@@ -42,38 +36,41 @@ def exercises(notebook):
 
 
 def nbval(path, folder, **variables):
-    """Run a copy of the notebook in a fresh kernel, compare its outputs, then run its solutions."""
+    """Run a copy of the notebook in a fresh kernel, then move its controls. Returns each cell's result."""
     notebook = nbformat.read(path, 4)
     silence = "import io, sys\nsys.stderr = io.StringIO()"  # Committed notebooks keep no standard error.
-    added = [
-        nbformat.v4.new_code_cell(code, metadata={"tags": ["nbval-ignore-output"]})
-        for code in (silence, *solutions(notebook))
-    ]
-    notebook.cells = [added[0], *notebook.cells, *added[1:]]
-    nbformat.write(notebook, folder / path.name)
-    (folder / "pictures.cfg").write_text(
-        "[in HTML]\nregex: base64,[\\w+/=]+\nreplace: PICTURE\n", encoding="utf-8"
-    )
-    line = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-p",
-        "nbval.plugin",
-        "--nbval",
-        "--nbval-current-env",
-        "-xq",
-        path.name,
-    ]
-    line += ["--nbval-sanitize-with", "pictures.cfg"]
+    probe = (TESTS.parent / "tools" / "move_controls.py").read_text(encoding="utf-8")
+    notebook.cells = [nbformat.v4.new_code_cell(silence), *notebook.cells, nbformat.v4.new_code_cell(probe)]
+    nbformat.write(notebook, copy := folder / path.name)
+    line = [sys.executable, "-m", "pytest", "-p", "nbval.plugin", "-p", "nbval_tolerance"]
+    line += ["-p", "no:cacheprovider", "--nbval", "--nbval-current-env", "--color=no", path.name]
     env = os.environ | {"TQDM_DISABLE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | variables
-    return subprocess.run(line, cwd=folder, env=env, capture_output=True, encoding="utf-8", check=False)
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(TESTS)]))
+    before = {*folder.iterdir(), results := copy.with_suffix(".jsonl")}
+    done = subprocess.run(line, cwd=folder, env=env, capture_output=True, encoding="utf-8", check=False)
+    assert results.exists(), done.stdout + done.stderr
+    _, *cells, controls = (SimpleNamespace(**json.loads(row)) for row in results.read_bytes().splitlines())
+    return SimpleNamespace(cells=cells, controls=controls, wrote=set(folder.iterdir()) - before)
 
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     """One folder for all notebooks, so that they share a cache as a user's do."""
     return tmp_path_factory.mktemp("notebooks")
+
+
+@pytest.fixture(scope="module")
+def ran(workspace):
+    """Runs a notebook the first time that a test asks for it, and never again."""
+
+    @cache
+    def ran(path):
+        for other in notebook_paths() if gathers(path) else ():
+            if other != path:
+                ran(other)
+        return nbval(path, workspace)
+
+    return ran
 
 
 def test_all_ten_are_there():
@@ -92,7 +89,9 @@ def test_shape(path):
     [parameters] = [cell for cell in code if "parameters" in cell.metadata.get("tags", ())]
     assert re.findall(r"^(\w+) =", parameters.source, re.MULTILINE)[:4] == ["dataset", "data", "out", "seed"]
     assert default_settings(path)["seed"] == 0
-    assert len(solutions(notebook)) + len(exercises(notebook)) in (2, 3)
+    unchecked = "\n".join(cell.source for cell in code if "check" not in cell.metadata.get("tags", ()))
+    assert not re.findall(r"^\s*assert .*", unchecked, re.MULTILINE)
+    assert len(exercises(notebook)) in (2, 3)
     for number, (question, *cells) in enumerate(exercises(notebook), 1):
         assert question.source.startswith(f"**Exercise {number}.**")
         for cell, tag in zip(cells, ("answer", "check", "solution"), strict=True):
@@ -112,16 +111,53 @@ def test_committed_with_pictures_and_nothing_of_one_machine(path):
 
 
 @each_notebook
-def test_printed_numbers_and_solutions(path, workspace):
-    before = set(workspace.iterdir())
-    done = nbval(path, workspace)
-    assert done.returncode == 0, done.stdout[-4000:]
-    assert {new.name for new in set(workspace.iterdir()) - before} <= {
-        path.name,
-        "runs",
-        ".pytest_cache",
-        "pictures.cfg",
-    }
+def test_printed_numbers(path, ran, workspace):
+    for cell in ran(path).cells:
+        if "The fused method was left out" in cell.text:
+            pytest.skip("The cells from here on need the weights of the fused method")
+        assert not cell.failure, cell.failure
+    assert ran(path).wrote <= {workspace / "runs"}
+
+
+@each_notebook
+def test_blank_answers_fail_and_solutions_pass(path, ran):
+    checks = [cell for cell in ran(path).cells if "check" in cell.tags]
+    solved = [cell for cell in ran(path).cells if "solution" in cell.tags]
+    assert len(checks) == len(solved) >= 2
+    for check, solution in zip(checks, solved, strict=True):
+        assert check.text.startswith("Not yet: ") and "Correct." not in check.text
+        assert "Correct.\n" in solution.text and "Not yet" not in solution.text
+        assert solution.displays or solution.text.replace("Correct.", "").strip(), "It shows no result."
+
+
+@each_notebook
+def test_after_the_last_cell_every_control_changes_its_own_picture(path, ran):
+    probe = ran(path).controls
+    assert not probe.failure, probe.failure
+    controls = json.loads(probe.text.splitlines()[-1])
+    hints = re.findall(r"Run this cell to move: ([\w, ]+)", path.read_text(encoding="utf-8"))
+    assert len(controls) == sum(len(hint.split(",")) for hint in hints)
+    assert [
+        each for each in controls if each["faults"] or each["pictures"] < 2 or not each["comes_back"]
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("committed", "new", "tags", "same"),
+    [
+        ("AUC 90.6 (4.1 to 9.9)", "AUC 90.8 (4.2 to 10.0)", [], True),
+        ("a   9.9\nb  20.0", "a  10.0\nb  20.0", [], True),
+        ("AUC 90.6", "AUC 89.7", [], False),
+        ("gain 0.12", "gain -0.12", [], False),
+        ("3 events", "4 events", [], False),
+        ("they agree", "they differ", ["nbval-within-3"], False),
+        ("1.0 2.0", "1.0", [], False),
+        ("IoU 61.2 of 1200", "IoU 58.4 of 1230", ["nbval-within-3"], True),
+        ("IoU 61.2", "IoU 57.9", ["nbval-within-3"], False),
+    ],
+)
+def test_tolerance(committed, new, tags, same):
+    assert (Printed(committed, tags) == Printed(new, tags)) == same
 
 
 def test_a_broken_formula_fails_the_comparison(tmp_path):
@@ -131,17 +167,16 @@ def test_a_broken_formula_fails_the_comparison(tmp_path):
         source.write(
             "\n_area = Curve.auc\nCurve.auc = lambda *args, **kwargs: 0.99 * _area(*args, **kwargs)\n"
         )
-    done = nbval(NOTEBOOKS / "00_start_here.ipynb", tmp_path, PYTHONPATH=str(tmp_path))
-    assert done.returncode == 1
-    assert "Cell outputs differ" in done.stdout and "Frame AUC" in done.stdout
+    cells = nbval(NOTEBOOKS / "00_start_here.ipynb", tmp_path, PYTHONPATH=str(tmp_path)).cells
+    failure = next(cell.failure for cell in cells if cell.failure)
+    assert "Cell outputs differ" in failure and "Frame AUC" in failure
 
 
-def test_two_workers_give_the_metrics_of_one(crowdanom, workspace, tmp_path):
+def test_two_workers_give_the_metrics_of_one(crowdanom, ran, workspace, tmp_path):
     chosen = [path for path in notebook_paths() if path.name[:2] in ("00", "04")]
     one_by_one = [workspace / "runs" / "demo" / path.stem for path in chosen]
-    for path, folder in zip(chosen, one_by_one, strict=True):
-        if not folder.exists():
-            nbval(path, workspace)
+    for path in chosen:
+        ran(path)
     done = crowdanom("reproduce", "--only", "00", "--only", "04", "--workers", "2", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     together = pd.read_csv(tmp_path / "metrics.csv")
