@@ -18,7 +18,7 @@ install: $(INSTALLED)  ## Install everything, at the pinned versions
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crowdanom needs Python 3.11 or later: set PYTHON=")'
-	test -d $(BIN) || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV)
 	$(if $(TORCH_INDEX),$(PIP_INSTALL) --index-url $(TORCH_INDEX) --no-deps torch)
 	$(PIP_INSTALL) --editable ".[all,dev,site]"
 	touch $@
@@ -27,11 +27,12 @@ demo: $(INSTALLED)  ## Run every notebook on the synthetic scene, into OUT (runs
 	$(BIN)/crowdanom reproduce --out "$(or $(OUT),runs)" --workers 2
 
 papers: $(INSTALLED)  ## Run them on DATASETS from DATA (else download) into OUT (runs/papers); update results/
-	$(BIN)/crowdanom reproduce --dataset $(DATASETS) $(WITH_DATA) --out "$(or $(OUT),runs/papers)"
+	$(BIN)/crowdanom reproduce --dataset $(DATASETS) $(WITH_DATA) --out "$(or $(OUT),runs/papers)" --workers 2
 	$(BIN)/python tools/publish_results.py "$(or $(OUT),runs/papers)" results
+	$(BIN)/python tools/refresh_notebooks.py 07
 
 test: $(INSTALLED)  ## Run the tests; those on real footage need DATA
-	$(if $(DATA),CROWDANOM_DATA="$(DATA)") $(BIN)/python -m pytest
+	$(if $(DATA),CROWDANOM_DATA="$(DATA)") $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)  ## Check style and types
 	$(BIN)/ruff check .

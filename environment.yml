@@ -9,6 +9,7 @@ dependencies:
   - pip
   # The plain install
   - av>=17
+  - filelock>=3.15
   - imagecodecs>=2025.3
   - jinja2>=3.1
   - joblib>=1.5
@@ -25,9 +26,8 @@ dependencies:
   - scipy>=1.14
   - threadpoolctl>=3.5
   - tqdm>=4.66
-  - typer>=0.15
+  - typer>=0.18
   # notebooks
-  - filelock>=3.15
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jupyterlab>=4.2

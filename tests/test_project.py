@@ -3,10 +3,12 @@
 import ast
 import tomllib
 from graphlib import TopologicalSorter
+from importlib.metadata import distributions
 from pathlib import Path
 
 import yaml
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,6 +33,11 @@ def requirements(*extras):
         line for extra in extras for line in PROJECT["optional-dependencies"][extra]
     ]
     return [Requirement(line) for line in lines]
+
+
+def pins():
+    lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()[1:]
+    return {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
 
 
 def imports():
@@ -72,10 +79,18 @@ def test_the_conda_environment_has_the_same_requirements():
 
 
 def test_every_requirement_is_pinned_within_its_range():
-    lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()[1:]
-    pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
     for each in requirements("notebooks", "deep", "cluster", "dev", "site"):
-        assert pins[canonicalize_name(each.name)] in each.specifier
+        assert pins()[canonicalize_name(each.name)] in each.specifier
+
+
+def test_the_pins_install_on_the_oldest_python_allowed():
+    oldest, pinned = PROJECT["requires-python"].removeprefix(">="), pins().items()
+    needs = {
+        each.name: SpecifierSet(each.metadata.get("Requires-Python", ""))
+        for each in distributions()
+        if (canonicalize_name(each.name), each.version) in pinned
+    }
+    assert needs and {name: need for name, need in needs.items() if oldest not in need} == {}
 
 
 def test_the_citation_has_this_version():

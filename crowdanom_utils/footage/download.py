@@ -1,6 +1,7 @@
 """Getting a data set's files: a checksummed download, and unpacking, each whole or not at all."""
 
 import hashlib
+import shutil
 import tarfile
 import zlib
 from collections.abc import Iterable
@@ -62,9 +63,9 @@ def unpack(archive: Path) -> Path:
             tarfile.open(archive) as tar,
         ):
             contents = Path(scratch, "contents")
-            tar.extractall(contents, filter="data")
+            _extract(tar, contents)
             contents.rename(folder)
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+    except (tarfile.TarError, EOFError, zlib.error, KeyError, RecursionError) as error:
         raise CrowdanomError(
             f"{archive} is not a whole and safe tar archive. Delete it and download it again."
         ) from error
@@ -72,6 +73,26 @@ def unpack(archive: Path) -> Path:
         if not folder.is_dir():  # else another process unpacked it first
             raise CrowdanomError(f"Could not unpack {archive} into {folder}: {error}") from error
     return folder
+
+
+def _extract(tar: tarfile.TarFile, folder: Path) -> None:
+    """Write only folders and plain files, and only inside `folder`. A link to a member becomes its copy.
+
+    `extractall` is unsafe without its `filter`, which Debian 12's Python 3.11.2 lacks.
+    """
+    folder.mkdir()
+    for member in tar:
+        path = (folder / member.name.lstrip("/")).resolve()
+        if not path.is_relative_to(folder.resolve()):
+            raise tarfile.TarError(f"{member.name} lies outside the folder")
+        if member.isdir():
+            path.mkdir(parents=True, exist_ok=True)
+        elif source := tar.extractfile(member):  # KeyError if it links to something outside.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                shutil.copyfileobj(source, file)
+        else:
+            raise tarfile.TarError(f"{member.name} is not a plain file")
 
 
 def hash_files(paths: Iterable[Path], *, also: object = None) -> str:
