@@ -34,10 +34,11 @@ papers: $(INSTALLED)  ## Run them on DATASETS from DATA (else download) into OUT
 test: $(INSTALLED)  ## Run the tests; those on real footage need DATA
 	$(if $(DATA),CROWDANOM_DATA="$(DATA)") $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-lint: $(INSTALLED)  ## Check style and types
+lint: $(INSTALLED)  ## Check style, types and the layers of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 lab: $(INSTALLED)  ## Open the notebooks in JupyterLab
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb --notebook-dir=.
