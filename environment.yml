@@ -16,9 +16,9 @@ dependencies:
   - lazy-loader>=0.4
   - numba>=0.61
   - numpy>=2.0
-  - py-opencv>=4.10
+  - py-opencv>=4.10.0.84
   - libopencv=*=headless*
-  - pandas>=2.2
+  - pandas>=2.2.2
   - pillow>=11
   - pooch>=1.8
   - safetensors>=0.4
