@@ -7,7 +7,15 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
+from IPython.display import display_html
 from numpy.typing import ArrayLike
+
+from crowdanom_utils.plots.kernel import running_cell
+
+# JupyterLab unfolds the output of each cell that it runs, so Run All would give every solution away.
+_FOLD_WITH_SOURCE = """<style class="crowdanom-solution">
+.jp-Cell:has(.jp-InputPlaceholder):has(.crowdanom-solution) .jp-Cell-outputWrapper { display: none }
+</style>"""
 
 
 def agrees(what: str, yours: ArrayLike, packaged: ArrayLike, *, tolerance: float = 1e-4) -> bool:
@@ -29,6 +37,8 @@ def exercise(check: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(check)
     def marked(*answers: Any) -> None:
+        if "solution" in running_cell().get("tags", ()):
+            display_html(_FOLD_WITH_SOURCE, raw=True)
         if (fault := _fault(check, answers)) is None:
             print("Correct.")
         else:  # nbgrader gives no point for a cell that writes to standard error.

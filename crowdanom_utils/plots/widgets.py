@@ -18,15 +18,14 @@ from matplotlib.figure import Figure
 
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.plots.display import WIDGET_MIME, show_png
-from crowdanom_utils.plots.namespace import Snapshot
+from crowdanom_utils.plots.kernel import Snapshot, running_cell
 
 EXPLORER_CLASS = "crowdanom-explorer"
 STILL_CLASS = "crowdanom-still"
 # A saved notebook keeps the still picture but not the controls, for which JupyterLab would show an error.
 _NO_DEAD_CONTROLS = f"""<style>
-.jp-OutputArea:has(.{STILL_CLASS}):not(:has(.{EXPLORER_CLASS})) [data-mime-type="{WIDGET_MIME}"] {{
-  display: none
-}}</style>"""
+.jp-OutputArea:has(.{STILL_CLASS}):not(:has(.{EXPLORER_CLASS})) .jupyter-widgets {{ display: none }}
+</style>"""
 
 _disconnect: dict[tuple[str, str], Callable[[], None]] = {}
 """By cell and function. A cell that is run again lets go of the variables that its last controls held."""
@@ -95,7 +94,7 @@ def _connect(controls: Collection[ipywidgets.Widget], redraw: Callable[[Any], No
 
     for control in controls:
         control.observe(redraw, names="value")
-    if cell := getattr(get_ipython(), "parent_header", {}).get("metadata", {}).get("cellId"):
+    if cell := running_cell().get("cellId"):
         _disconnect.get((cell, name), lambda: None)()
         _disconnect[cell, name] = disconnect
 

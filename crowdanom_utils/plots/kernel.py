@@ -1,4 +1,4 @@
-"""A notebook's variables as they were at one moment, for code that runs after later cells."""
+"""The notebook as its kernel sees it: the running cell, and the variables as they were at one moment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +10,11 @@ from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 
 _turn = RLock()
+
+
+def running_cell() -> dict[str, Any]:
+    """What JupyterLab says of the cell that is running, such as `cellId` and `tags`. Empty elsewhere."""
+    return getattr(get_ipython(), "parent_header", {}).get("metadata", {})
 
 
 class Snapshot:
