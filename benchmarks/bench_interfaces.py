@@ -13,7 +13,8 @@ from harness import best_seconds, command, data_folder, footage, print_table
 
 from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.errors import CrowdanomWarning
-from crowdanom_utils.experiments.score_files import Layout, evaluate_csv
+from crowdanom_utils.evaluation.score_files import Layout
+from crowdanom_utils.experiments.scoring import evaluate_csv
 from crowdanom_utils.footage.clip import ArrayClip
 from crowdanom_utils.footage.dataset import Dataset
 from crowdanom_utils.review.batch import detect_files

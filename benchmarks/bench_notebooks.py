@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import nbformat
 from harness import data_folder, print_table
 
-from crowdanom_utils.experiments.execution import execute, gathers
-from crowdanom_utils.experiments.notebook_files import notebook_paths
+from crowdanom_utils.experiments.execution import execute
+from crowdanom_utils.experiments.notebook_files import gathers, notebook_paths
 
 PROBE = (Path(__file__).parents[1] / "tools" / "move_controls.py").read_text(encoding="utf-8")
 

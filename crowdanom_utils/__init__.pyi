@@ -1,6 +1,7 @@
 from .detectors.detector import Detector as Detector
 from .errors import CrowdanomError as CrowdanomError
 from .errors import CrowdanomWarning as CrowdanomWarning
+from .evaluation.roc import Curve as Curve
 from .evaluation.roc import roc_curve as roc_curve
 from .experiments.run import Run as Run
 from .experiments.scoring import score_detections as score_detections

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from crowdanom_utils.cli import app
 from crowdanom_utils.errors import CrowdanomError
-from crowdanom_utils.experiments.score_files import Layout, evaluate_csv, evaluate_folder
-from crowdanom_utils.experiments.scoring import frame_truths, score_frames
+from crowdanom_utils.evaluation.score_files import Layout
+from crowdanom_utils.experiments.scoring import evaluate_csv, evaluate_folder, frame_truths, score_frames
 
 
 def invoke(*arguments):
@@ -30,6 +30,10 @@ def rows(demo):
     ]
 
 
+def with_commas(line):
+    return lambda *row: line.format(*row).replace(".", ",")
+
+
 def write(tmp_path, header, lines):
     path = tmp_path / "scores.csv"
     path.write_text("\n".join([header, *lines]), encoding="utf-8")
@@ -45,11 +49,13 @@ def write(tmp_path, header, lines):
         ("\ufeffScore\t Clip\tFRAME", "{3}\t {1}\t{2}\n".format, Layout()),
         ("# clip,frame,score", "{0:.18e},{2:.18e},{3:.18e}".format, Layout()),
         ("My scores\n\nv,t,s,note", '{1},{2},{3},"a, b"'.format, Layout("v", "t", "s")),
-        (
-            "clip;frame;score",
-            lambda *row: "{1};{2};{3}".format(*row).replace(".", ","),
-            Layout(decimal_comma=True),
-        ),
+        ("clip;frame;score", with_commas("{1};{2};{3}"), Layout(decimal_comma=True)),
+        ("clip;frame;score", with_commas("{1};{2};{3}"), Layout()),
+        ("clip;frame;score", with_commas("{0:.1f};{2:.1f};{3:.3f}"), Layout()),
+        ("clip\tframe\tscore", with_commas("{1}\t{2}\t{3:.4E}"), Layout()),
+        ("clip,frame,score", lambda _, c, f, s: f'{c},{f},"{str(s).replace(".", ",")}"', Layout()),
+        ("clip;frame;score", lambda _, c, f, s: f"{c};{f};{1000 * s:,.1f}", Layout()),
+        ("clip;frame;score", lambda _, c, f, s: f"{c};{f};{1000 * s:_.0f},5".replace("_", "."), Layout()),
     ],
 )
 def test_every_layout_gives_the_same_figures(tmp_path, demo, rows, header, line, layout):
@@ -74,7 +80,8 @@ def test_every_layout_gives_the_same_figures(tmp_path, demo, rows, header, line,
         (lambda lines: ["Test001,0,nan", *lines[1:]], "line 2: score is 'nan'"),
         (lambda lines: ["Test001,0.5,1", *lines[1:]], "not a whole number"),
         (lambda lines: ["Test001,0,0,5", *lines[1:]], "4 values for 3 columns"),
-        (lambda lines: ['Test001,0,"0,5"', *lines[1:]], "--decimal-comma"),
+        (lambda lines: ['Test001,0,"0,5"', *lines[1:]], "line 2: score is '0,5'.*decimal point"),
+        (lambda lines: [f'{line[: line.rindex(",")]},"1,250"' for line in lines], "--decimal-comma"),
         (lambda lines: [f"Test001,{frame},1" for frame in range(5000)], "far more rows"),
     ],
 )
@@ -154,6 +161,25 @@ def test_a_detect_folder_from_other_footage_is_refused(perfect_folder, demo, fil
         opened.write(extra)
     with pytest.raises(CrowdanomError, match=message):
         evaluate_folder(perfect_folder, demo)
+
+
+def test_frames_that_a_video_lost_count_as_no_alarm(perfect_folder, demo):
+    path = perfect_folder / "Test001" / "scores.csv"
+    lines = path.read_text(encoding="utf-8").splitlines()
+    assert not demo.test[0].anomalous[1:3].any()
+    path.write_text("\n".join(lines[:2] + lines[4:]), encoding="utf-8")
+    result = evaluate_folder(perfect_folder, demo)
+    assert result["frame_auc"] == 100 and "2 frames have no score" in result.notes[-1]
+    path.write_text("\n".join(lines[:-1]), encoding="utf-8")
+    with pytest.raises(CrowdanomError, match="the whole clip"):
+        evaluate_folder(perfect_folder, demo)
+
+
+def test_a_table_is_printed_as_latex(tmp_path):
+    path = write(tmp_path, "method,share_%", ["a&b,1.5", "c,"])
+    assert "share\\_\\% \\\\\n\\midrule\na\\&b & 1.5 \\\\\nc &  \\\\" in invoke("latex", path).stdout
+    with pytest.raises(CrowdanomError, match="not a CSV"):
+        invoke("latex", write(tmp_path, "", []))
 
 
 def metrics_file(folder, *lines):

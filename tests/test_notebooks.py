@@ -17,8 +17,7 @@ from nbval_tolerance import Printed
 
 import crowdanom_utils
 from crowdanom_utils.experiments import records
-from crowdanom_utils.experiments.execution import gathers
-from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, default_settings, notebook_paths
+from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, default_settings, gathers, notebook_paths
 from crowdanom_utils.plots.display import WIDGET_MIME
 
 TESTS = Path(__file__).parent

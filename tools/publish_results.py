@@ -1,4 +1,4 @@
-"""Copy a run's tables and curves to the folder of committed results.
+"""Copy a run's curves, tables and per-frame scores to the committed results, and write their pages.
 
 Usage: publish_results.py OUT RESULTS
 
@@ -9,29 +9,35 @@ import shutil
 import sys
 from pathlib import Path
 
-from crowdanom_utils.experiments.records import current_records
-from crowdanom_utils.experiments.reproduction import write_summaries
+from crowdanom_utils.experiments.notebook_files import gathers
+from crowdanom_utils.experiments.records import current_records, write_summaries
+from crowdanom_utils.experiments.results_page import write_results_pages
 from crowdanom_utils.footage.catalog import DATASET_NAMES
+
+KEPT = {"figures": ".pdf", "tables": ".csv", "scores": ".csv.gz"}
 
 
 def publish(out: Path, results: Path) -> None:
-    current = current_records(out)
-    if out.resolve().is_relative_to(results.resolve()):
-        sys.exit(f"{out} holds real frames, and must not be inside {results}")
-    if not any(record.gathers for record in current):
-        sys.exit(f"{out} has no current run of notebook 07, so {results} is left as it is")
+    if out.resolve().is_relative_to(results.resolve()) or results.resolve().is_relative_to(out.resolve()):
+        sys.exit(f"{out} holds real frames and is the input, so it must lie apart from {results}")
+    real = [record for record in current_records(out) if record.dataset != "demo"]
+    if not any(gathers(record.notebook) for record in real):
+        sys.exit(f"{out} has no current run of notebook 07 on real footage, so {results} is left as it is")
+    paths = [
+        Path(record.dataset, record.notebook, output + KEPT[output.partition("/")[0]])
+        for record in real
+        for output, about in record.outputs.items()
+        if not about["shows_images"]
+    ]
+    copies = {results / path: (out / path).read_bytes() for path in paths}  # Before anything is removed.
     for dataset in DATASET_NAMES:
-        if (results / dataset).exists():
-            shutil.rmtree(results / dataset)
-    for record in current:
-        for output, about in record.outputs.items():
-            for path in [] if about["shows_images"] else record.files(out, output):
-                if path.suffix != ".pdf":
-                    copy = results / path.relative_to(out)
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, copy)
-    write_summaries(current, results)
-    shutil.copyfile(out / "README.md", results / "README.md")
+        shutil.rmtree(results / dataset, ignore_errors=True)
+    for copy, content in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(content)
+    write_summaries(real, results)
+    (results / "timings.csv").unlink()  # benchmarks.md has the speeds.
+    write_results_pages(real, results)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from nbformat import NotebookNode
 from PIL import Image
 
 from crowdanom_utils.experiments.choices import choose_notebooks
-from crowdanom_utils.experiments.execution import execute, gathers
+from crowdanom_utils.experiments.execution import execute
+from crowdanom_utils.experiments.notebook_files import gathers
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},

@@ -8,7 +8,7 @@ import typer
 
 from crowdanom_utils.cli.common import complain, printable
 from crowdanom_utils.cli.detect import detect
-from crowdanom_utils.cli.evaluate import compare, evaluate
+from crowdanom_utils.cli.evaluate import compare, evaluate, latex
 from crowdanom_utils.cli.fit import fit
 from crowdanom_utils.cli.notebooks import WithPairs, notebooks, reproduce, sweep
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
@@ -24,6 +24,7 @@ app.command()(fit)
 app.command()(detect)
 app.command()(evaluate)
 app.command()(compare)
+app.command()(latex)
 app.command(cls=WithPairs)(reproduce)
 app.command(cls=WithPairs)(sweep)
 app.command()(notebooks)

@@ -1,10 +1,12 @@
-"""The evaluate and compare commands."""
+"""The commands that read scores and results."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from crowdanom_utils.errors import CrowdanomError, require_extra
 
 
 def evaluate(
@@ -20,7 +22,9 @@ def evaluate(
     absent_first: Annotated[
         int, Option(min=0, help="So many first frames of each clip have no row, and are left out.")
     ] = 0,
-    decimal_comma: Annotated[bool, Option("--decimal-comma", help="Numbers are written as 0,5.")] = False,
+    decimal_comma: Annotated[
+        bool, Option("--decimal-comma", help="1,234 is a little over 1. Seldom needed.")
+    ] = False,
     negate: Annotated[
         bool, Option("--negate", help="Lower scores are more anomalous, as with PSNR.")
     ] = False,
@@ -31,8 +35,8 @@ def evaluate(
     as_csv: Annotated[bool, Option("--csv", help="Print metric,value,low,high, to four decimals.")] = False,
 ) -> None:
     """Score a detector's output against a data set's labels."""
-    from crowdanom_utils.errors import CrowdanomError
-    from crowdanom_utils.experiments.score_files import Layout, evaluate_csv, evaluate_folder
+    from crowdanom_utils.evaluation.score_files import Layout
+    from crowdanom_utils.experiments.scoring import evaluate_csv, evaluate_folder
     from crowdanom_utils.footage.catalog import load_dataset
 
     layout = Layout(clip_column, frame_column, score_column, count_from, absent_first, decimal_comma)
@@ -67,8 +71,22 @@ def compare(
     ] = None,
 ) -> None:
     """Check a run against the committed results. The exit status is 1 if a figure is out of tolerance."""
-    from crowdanom_utils.experiments.compare import COMMITTED, compare_runs
+    from crowdanom_utils.evaluation.compare import compare_runs
+    from crowdanom_utils.experiments.notebook_files import COMMITTED
 
-    comparison = compare_runs(out, reference or COMMITTED)
-    typer.echo(comparison)
-    raise typer.Exit(0 if comparison.agrees else 1)
+    agree, report = compare_runs(out, reference or COMMITTED)
+    typer.echo(report)
+    raise typer.Exit(0 if agree else 1)
+
+
+def latex(table: Annotated[Path, Argument(help="A CSV file from results/ or from a run.")]) -> None:
+    """Print a table as LaTeX."""
+    require_extra("notebooks", "matplotlib")
+    import pandas as pd
+
+    from crowdanom_utils.plots.saving import as_latex
+
+    try:
+        typer.echo(as_latex(pd.read_csv(table)), nl=False)
+    except ValueError as error:
+        raise CrowdanomError(f"{table} is not a CSV file in UTF-8: {str(error).strip()}") from None

@@ -1,5 +1,6 @@
 """The commands that run the notebooks or copy them out."""
 
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -103,12 +104,20 @@ def sweep(
 def notebooks(
     folder: Annotated[Path, typer.Argument(help="Where the copies go.")] = Path("notebooks"),
     force: Annotated[bool, typer.Option("--force", help="Replace copies that have been edited.")] = False,
+    student: Annotated[bool, typer.Option("--student", help="Leave out the exercises' solutions.")] = False,
 ) -> None:
     """Copy the notebooks to a folder, to read and edit."""
-    from crowdanom_utils.experiments.notebook_files import notebook_paths
+    from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, notebook_paths
     from crowdanom_utils.files import written_whole
 
-    copies = {folder / path.name: path.read_bytes() for path in notebook_paths()}
+    read: Callable[[Path], bytes] = Path.read_bytes
+    if student:
+        if folder.resolve() == NOTEBOOKS:
+            raise CrowdanomError(f"{folder} holds the notebooks themselves. Choose another folder.")
+        from crowdanom_utils.experiments.student import student_edition
+
+        read = student_edition
+    copies = {folder / path.name: read(path) for path in notebook_paths()}
     for path, content in copies.items():
         if path.exists() and not force and path.read_bytes() != content:
             raise CrowdanomError(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+METRIC_KEY = ["dataset", "method", "protocol", "metric"]
+"""The columns of metrics.csv that name a figure."""
 PAPER_DATASETS = ("ped1", "ped2", "umn-lawn")
 PAPER_METHODS = ("data", "hft", "stack", "adaboost")
 """What the two papers measured themselves, under our names for it. "data" is the size of a data set."""
@@ -98,7 +100,22 @@ QUOTED: tuple[Quoted, ...] = (
         "AMMCNet": (96.6, None, None),
     }),
 )
+_SUBJECTS = {
+    "hft Figure": ("anomalies", "the method's stages", "frame-level ROC", "pixel-level ROC", "detections"),
+    "hft Table": ("frame-level AUC and EER", "pixel-level AUC and EER"),
+    "unet-stack Figure": (
+        "UMN: coloured instances", "UCSD: coloured instances", "binary masks", "borders", "grey-level masks",
+        "the method's stages", "the method's flow", "Ped1: two anomalies", "Ped1: borders",
+        "Ped1: labelled mask", "Ped1: one anomaly", "Ped1: its labelled mask", "Ped1: ROC by class",
+        "Ped2: anomalies", "Ped2: labelled masks", "Ped2: ROC by class",
+        "UMN: anomalies", "UMN: labelled masks", "UMN: ROC by class", "test frames, segmented",
+        "Ped1: stack against AdaBoost", "Ped2: stack against AdaBoost", "UMN: stack against AdaBoost",
+    ),
+    "unet-stack Table": ("losses", "accuracy", "precision, recall and F1", "mean time", "worst time"),
+}
 # fmt: on
+CONTENTS = {f"{kind} {n}": subject for kind in _SUBJECTS for n, subject in enumerate(_SUBJECTS[kind], 1)}
+"""What each figure and table of the two papers shows."""
 
 MARGINS = (  # Where a paper's text says how many points it lies above (or below) another method.
     *_table("hft Section 4.3", _UCSD, ["frame_auc", "pixel_auc"], {"HoMM": (-14.6, -22.2, -10, -9.3)}),

@@ -1,1 +1,1 @@
-"""The experiments that the notebooks run."""
+"""Running the notebooks, and collecting their figures."""

@@ -1,6 +1,7 @@
 """Which notebooks and parameters the user means. All of it is checked before anything runs."""
 
 import ast
+import json
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -56,5 +57,9 @@ def check_settings(notebooks: Sequence[Path], settings: Mapping[str, Any]) -> No
 
 
 def _fits(value: Any, default: Any) -> bool:
+    try:
+        json.dumps(value)  # papermill keeps the parameters as JSON, which has no sets or bytes.
+    except TypeError:
+        return False
     also = {float: int, list: tuple}.get(type(default))
     return default is None or value is None or type(value) in (type(default), also)

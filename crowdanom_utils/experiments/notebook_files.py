@@ -8,6 +8,9 @@ from typing import Any
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the notebooks inside the package; a checkout keeps them beside it.
 NOTEBOOKS = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
+COMMITTED = NOTEBOOKS.parent / "results"
+READS_FROM = {"06": "05"}
+"""A notebook that reads another's files runs after it."""
 
 PLACES = ("dataset", "data", "out")
 """The parameters that say where a run reads and writes. All others are its settings."""
@@ -16,6 +19,11 @@ PLACES = ("dataset", "data", "out")
 def notebook_paths(folder: Path = NOTEBOOKS) -> list[Path]:
     """The numbered notebooks in `folder`, in reading order."""
     return sorted(folder.glob("[0-9][0-9]_*.ipynb"))
+
+
+def gathers(notebook: Path | str) -> bool:
+    """Whether a notebook sums up the others, and so must run after them."""
+    return Path(notebook).name.startswith("07")
 
 
 def default_settings(notebook: Path) -> dict[str, Any]:

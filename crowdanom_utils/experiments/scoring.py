@@ -1,19 +1,34 @@
 """All the criteria at once, for a detector's verdicts on a data set's test clips."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.evaluation.localisation import FrameTruth, pixel_trials, region_trials
-from crowdanom_utils.evaluation.roc import Curve, Estimate, Trials, estimate, has_curve, pooled_curve
+from crowdanom_utils.evaluation.roc import (
+    NEVER,
+    Curve,
+    Estimate,
+    Trials,
+    estimate,
+    has_curve,
+    pooled_curve,
+    scaled_to_unit,
+)
+from crowdanom_utils.evaluation.score_files import Layout, read_detections, read_scores
 from crowdanom_utils.footage.dataset import Dataset, LabelledClip
 from crowdanom_utils.imaging.arrays import Integers
-from crowdanom_utils.imaging.regions import Region
+from crowdanom_utils.imaging.regions import Detection
 from crowdanom_utils.imaging.tracks import link_regions
+
+if TYPE_CHECKING:
+    from crowdanom_utils.detectors.detector import ScoredFrame
 
 MIN_DERIVED_TRACK_FRAMES = 5
 """A shorter one is a piece of some other object's mask, cut off for a moment by someone in front."""
@@ -30,16 +45,6 @@ MEASURES: dict[str, dict[str, Callable[[Curve], float]]] = {
     "track": {"tbdc": _flat_auc},
 }
 _truths: dict[tuple[str, str], list[FrameTruth]] = {}
-
-
-class Verdict(Protocol):
-    """What a detector says about one frame."""
-
-    @property
-    def score(self) -> float: ...
-
-    @property
-    def regions(self) -> Sequence[Region]: ...
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,11 @@ def frame_truths(dataset: Dataset, labelled: LabelledClip) -> list[FrameTruth]:
 
 
 def score_detections(
-    dataset: Dataset, detections: Sequence[Sequence[Verdict]], *, intervals: bool = True, seed: int = 0
+    dataset: Dataset,
+    detections: Sequence[Sequence["Detection | ScoredFrame"]],
+    *,
+    intervals: bool = True,
+    seed: int = 0,
 ) -> Evaluation:
     """Every criterion that the data set's labels allow, given one verdict for each frame of each test clip.
 
@@ -112,6 +121,40 @@ def score_frames(
     return score_trials({"frame": frame_trials(dataset, scores)}, intervals=intervals, seed=seed)
 
 
+def evaluate_csv(
+    path: Path, dataset: Dataset, layout: Layout, *, negate: bool = False, scale_per_clip: bool = False
+) -> Evaluation:
+    """The frame-level criterion for a CSV file of scores. Absent first frames are left out, not filled in."""
+    frames = {test.clip.name: len(test.anomalous) for test in dataset.test}
+    clips = [-scores if negate else scores for scores in read_scores(path, frames, layout)]
+    notes = []
+    if scale_per_clip:
+        clips = [scaled_to_unit(scores) for scores in clips]
+        notes.append("Each clip was scaled to 0-1 by itself, so these are not a live detector's figures.")
+    if layout.absent_first:
+        notes.append(f"The first {layout.absent_first} frames of each clip are left out.")
+    return score_trials({"frame": frame_trials(dataset, clips, first=layout.absent_first)}, notes=notes)
+
+
+def evaluate_folder(folder: Path, dataset: Dataset) -> Evaluation:
+    """Every criterion for the output of `crowdanom detect`, which has a subfolder for each test clip."""
+    clips = []
+    for test in dataset.test:
+        name, size = test.clip.name, test.clip.size
+        try:
+            scored_size = tuple(json.loads((folder / name / "detect.json").read_bytes())["size"])
+        except (OSError, ValueError, KeyError, TypeError):  # Another program's folder has no such record.
+            scored_size = size
+        if scored_size != size:
+            theirs, ours = ("x".join(map(str, each)) for each in (scored_size, size))
+            raise CrowdanomError(f"{folder / name} is from {theirs} frames, not {ours}. Check --dataset.")
+        clips.append(read_detections(folder / name, len(test.anomalous), size))
+    result = score_detections(dataset, clips)
+    if lost := sum(frame.score == NEVER for clip in clips for frame in clip):
+        return replace(result, notes=(*result.notes, f"{lost} frames have no score, and count as no alarm."))
+    return result
+
+
 def score_trials(
     trials: Mapping[str, Sequence[Trials]],
     *,
@@ -129,10 +172,13 @@ def score_trials(
     return Evaluation(metrics, curves, tuple(notes))
 
 
-def frame_trials(dataset: Dataset, scores: Sequence[ArrayLike]) -> list[Trials]:
-    """Each test clip under the frame-level criterion."""
+def frame_trials(dataset: Dataset, scores: Sequence[ArrayLike], *, first: int = 0) -> list[Trials]:
+    """Each test clip under the frame-level criterion, from frame `first` on."""
     if len(scores) != len(dataset.test):
         raise CrowdanomError(
             f"Got {len(scores)} clips, but {dataset.name} has {len(dataset.test)} test clips."
         )
-    return [Trials.of_frames(clip, test.anomalous) for clip, test in zip(scores, dataset.test, strict=True)]
+    return [
+        Trials.of_frames(clip, test.anomalous[first:])
+        for clip, test in zip(scores, dataset.test, strict=True)
+    ]

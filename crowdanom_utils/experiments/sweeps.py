@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
 from crowdanom_utils.experiments import records
-from crowdanom_utils.experiments.cache import CACHE_VARIABLE
+from crowdanom_utils.experiments.cache import FOLDER_VARIABLE
 from crowdanom_utils.experiments.choices import check_settings
-from crowdanom_utils.experiments.execution import Job, Report, run_jobs
+from crowdanom_utils.experiments.execution import Job, Report, refuse_to_replace, run_jobs
 from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.plots import saving, style
 
@@ -44,22 +44,22 @@ def sweep(
         check_settings([notebook], point)
         label = ", ".join(f"{name} = {value!r}" for name, value in point.items())
         jobs[label] = Job(notebook, dataset, data, folder / joblib.hash(label)[:8], point, label)
+    refuse_to_replace(list(jobs.values()), list(folder.glob("sweep.*")))
     title = load_dataset(dataset, data).title
-    for earlier in folder.glob("sweep.*"):
-        earlier.unlink()
 
-    os.environ.setdefault(CACHE_VARIABLE, str(out / "cache"))  # What the grid leaves alone is computed once.
+    os.environ.setdefault(FOLDER_VARIABLE, str(out / "cache"))  # What the grid leaves alone is computed once.
     failures = run_jobs(list(jobs.values()), workers=workers, report=report)
     rows = [
         {**job.settings, **row, "folder": job.out.name}
         for job in jobs.values()
+        if not (job.folder / "failed.ipynb").exists()
         for row in records.metrics_table(records.current_records(job.out)).to_dict("records")
     ]
     if rows:
         table = pd.DataFrame(rows)
         saving.save_table(table, folder / "sweep")
         saving.save_figure(
-            _plot(table, list(grid), _metrics_to_plot(table, metrics)), folder / "sweep", stamp=title
+            _plot(table, list(grid), _metrics_to_plot(table, metrics)), folder / "sweep", data=title
         )
     if failures or not rows:
         raise CrowdanomError("; ".join(failures) or f"{notebook.stem} records no metric to collect.")
@@ -85,10 +85,7 @@ def _plot(table: pd.DataFrame, names: list[str], metrics: list[str]) -> Figure:
     lines = table["method"] + ", " + table["protocol"]
     for name in others:
         lines += f", {name} = " + table[name].map(str)
-    looks = {
-        line: {"color": f"C{number}", "marker": "os^Dv"[number % 5], "label": line}
-        for number, line in enumerate(lines.unique())
-    }
+    looks = {line: style.series(number) | {"label": line} for number, line in enumerate(lines.unique())}
     figure = Figure(figsize=(3.4 * len(metrics) + 2.5, 3.4))
     handles = {}
     for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):

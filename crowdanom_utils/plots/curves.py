@@ -33,6 +33,7 @@ def draw_roc(axes: Axes, curves: Mapping[str, Curve], *, criterion: str = "frame
             label += f" (flat: {curve.auc(flat=True):.1f})"
         # Broken lines stand for the closings here, so markers tell the curves apart in grey.
         look = style.series(number) | {"linestyle": "-", "markerfacecolor": "white", "markersize": 4}
+        look["marker"] = look["marker"] if len(curves) > 1 else ""
         axes.plot(curve.false_rate, curve.true_rate, label=label, markevery=(0.1 + number / 30, 0.2), **look)
         colour = look["color"]
         axes.plot(*np.array(curve.closed(flat=flat))[:, -2:], "--", color=colour, linewidth=1)

@@ -13,17 +13,21 @@ from crowdanom_utils.files import written_whole
 from crowdanom_utils.plots.style import GREY
 
 
-def save_figure(figure: Figure, stem: Path, *, stamp: str) -> bytes:
-    """Write `stem`.png and `stem`.pdf with `stamp` under the figure, close it, and return the PNG."""
+def save_figure(figure: Figure, stem: Path, *, data: str) -> bytes:
+    """Write `stem`.png and `stem`.pdf, close the figure, and return the PNG.
+
+    `data` is the footage's title. It is printed under the figure only if that footage is synthetic.
+    """
     figure.draw_without_rendering()
     figure.set_layout_engine("none")  # Laying out is the slow part, so both formats share it.
-    figure.text(0.995, 0, stamp, ha="right", va="top", fontsize=8, color=GREY, parse_math=False)
+    if "synthetic" in data:
+        figure.text(0.995, 0, data, ha="right", va="top", fontsize=8, color=GREY, parse_math=False)
     bounds = figure.get_tightbbox().padded(0.06)
     png = stem.with_name(f"{stem.name}.png")
     with written_whole(png) as scratch:
         figure.savefig(scratch, bbox_inches=bounds, metadata={"Software": None})
     with written_whole(stem.with_name(f"{stem.name}.pdf")) as scratch:
-        figure.savefig(scratch, bbox_inches=bounds, dpi=200, metadata={"CreationDate": None})
+        figure.savefig(scratch, bbox_inches=bounds, dpi=200, metadata={"CreationDate": None, "Subject": data})
     plt.close(figure)
     return png.read_bytes()
 
@@ -33,6 +37,11 @@ def shows_images(figure: Figure) -> bool:
     kinds = (AxesImage, BboxImage, FigureImage, QuadMesh, ContourSet)
     found = figure.findobj(lambda artist: isinstance(artist, kinds))
     return any(artist.axes is None or artist.axes.get_label() != "<colorbar>" for artist in found)
+
+
+def as_latex(table: pd.DataFrame) -> str:
+    """A `tabular` with booktabs rules, without the index."""
+    return table.to_latex(index=False, escape=True, na_rep="", float_format="%g")
 
 
 def save_table(table: pd.DataFrame, stem: Path) -> None:
@@ -45,7 +54,7 @@ def save_table(table: pd.DataFrame, stem: Path) -> None:
     texts = {
         ".csv": table.to_csv(index=False, lineterminator="\n"),
         ".md": readable.to_markdown(index=False, missingval="") + "\n",
-        ".tex": table.to_latex(index=False, escape=True, na_rep="", float_format="%g"),
+        ".tex": as_latex(table),
     }
     for suffix, text in texts.items():
         with written_whole(stem.with_name(stem.name + suffix)) as scratch:
