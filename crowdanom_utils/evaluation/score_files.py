@@ -143,7 +143,7 @@ def read_detections(folder: Path, frames: int, size: Size) -> list[Detection]:
     if not (path := folder / "scores.csv").is_file():
         raise CrowdanomError(f"There is no {path}. Run detect on every test clip of the data set.")
     rows = [numbers for _, numbers in _rows_of_numbers(path, ("frame", "score"))]
-    scores = dict(map(tuple, rows))
+    scores = {row[0]: row[1] for row in rows}
     if [frame for frame, _ in rows] != [n for n in range(frames) if n in scores or n in (0, frames - 1)]:
         raise CrowdanomError(
             f"{path} has {len(rows)} rows, but {folder.name} needs them for frames 0 to {frames - 1}, "

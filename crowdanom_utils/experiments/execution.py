@@ -103,7 +103,7 @@ def refuse_to_replace(jobs: Sequence[Job], summaries: Sequence[Path]) -> None:
     """Refuse jobs whose notebook, data, or file named by a parameter lies among what they write."""
     outputs = [path.resolve() for path in (*summaries, *(job.folder for job in jobs))]
     texts = {value for job in jobs for value in job.settings.values() if isinstance(value, str)}
-    for given in {*texts, *(path for job in jobs for path in (job.notebook, job.data) if path)}:
+    for given in {*texts, *(str(path) for job in jobs for path in (job.notebook, job.data) if path)}:
         if os.path.exists(given) and any(map(Path(given).resolve().is_relative_to, outputs)):  # noqa: PTH110
             raise CrowdanomError(f"This run could replace its input {given}. Choose another --out.")
 

@@ -32,7 +32,8 @@ def draw_roc(axes: Axes, curves: Mapping[str, Curve], *, criterion: str = "frame
         if criterion == "pixel" and curve.auc() - curve.auc(flat=True) >= 0.05:
             label += f" (flat: {curve.auc(flat=True):.1f})"
         # Broken lines stand for the closings here, so markers tell the curves apart in grey.
-        look = style.series(number) | {"linestyle": "-", "markerfacecolor": "white", "markersize": 4}
+        look = style.series(number)
+        look.update(linestyle="-", markerfacecolor="white", markersize=4)
         look["marker"] = look["marker"] if len(curves) > 1 else ""
         axes.plot(curve.false_rate, curve.true_rate, label=label, markevery=(0.1 + number / 30, 0.2), **look)
         colour = look["color"]
