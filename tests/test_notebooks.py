@@ -16,8 +16,10 @@ import pytest
 from nbval_tolerance import Printed
 
 import crowdanom_utils
+from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.experiments import records
 from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, default_settings, gathers, notebook_paths
+from crowdanom_utils.motion.network import weights_file
 from crowdanom_utils.plots.display import WIDGET_MIME
 
 TESTS = Path(__file__).parent
@@ -182,3 +184,19 @@ def test_two_workers_give_the_metrics_of_one(crowdanom, ran, workspace, tmp_path
     alone = records.metrics_table([records.Record.load(folder) for folder in one_by_one])
     assert len(together) > 4
     pd.testing.assert_frame_equal(together, alone.merge(together[records.METRIC_KEY]), rtol=0, atol=1e-9)
+
+
+def test_08_with_fused_on_real_footage(crowdanom, real_data, tmp_path):
+    try:
+        weights_file()
+    except CrowdanomError as error:
+        pytest.skip(str(error))
+    done = crowdanom(
+        "reproduce", "--dataset", "umn-lawn", "--data", real_data, "--only", "08", "--out", tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    metrics = pd.read_csv(tmp_path / "metrics.csv").set_index(["method", "metric"])["value"]
+    for method in ("motion", "fused"):
+        assert metrics[method, "frame_auc"] > 99
+        assert metrics[method, "anomalous_in_alarm"] > 80 and metrics[method, "normal_in_alarm"] < 1.5
+    assert metrics["fused", "frame_auc"] != metrics["motion", "frame_auc"]

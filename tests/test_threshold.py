@@ -7,7 +7,6 @@ from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.detectors.threshold import Calibration
 from crowdanom_utils.detectors.training import MOST_KEPT_S, Stretch, sample_stretches
 from crowdanom_utils.errors import CrowdanomError
-from crowdanom_utils.experiments.motion import alarm_timing
 from crowdanom_utils.experiments.trials import fit_and_score
 from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.footage.stretches import held_out_splits
@@ -81,6 +80,7 @@ def test_motion_on_ucsd(real_data, name, least):
 def test_motion_on_the_umn_lawn(real_data):
     lawn = load_dataset("umn-lawn", real_data)
     frames = fit_and_score(lawn, "motion").frames
-    assert (alarm_timing(lawn, frames)["delay (s)"] <= 1).tolist() == [True, True]
+    assert len(frames) == 2
     for labelled, scored in zip(lawn.test, frames, strict=True):
-        assert not any(frame.alarm for frame in scored[: labelled.anomalous.argmax()])
+        first_alarm_s = next(frame.time_s for frame in scored if frame.alarm)
+        assert 0 <= first_alarm_s - scored[labelled.anomalous.argmax()].time_s <= 1
