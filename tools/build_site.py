@@ -1,9 +1,11 @@
 """Build the committed notebooks, the docs and the results into a static site that needs no network."""
 
+import json
 import logging
 import re
 import shutil
 from base64 import b64decode
+from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +29,12 @@ math[display="block"] { margin: 1em 0; overflow-x: auto; overflow-y: hidden; pad
 .output table { font-size: 0.64rem; border-collapse: collapse; border: 0; }
 .output td, .output th { padding: 0.3em 0.8em; border: 0; border-bottom: 1px solid #ddd; }
 """
+# A page on disk may not start a worker from a file, but it may from text.
+WORKER_SHIM = """
+window.Worker = class extends Worker {
+  constructor() { super(URL.createObjectURL(new Blob([%s], {type: "text/javascript"}))); }
+};
+"""
 
 
 def as_mathml(found: re.Match[str]) -> str:
@@ -42,7 +50,6 @@ def as_mathml(found: re.Match[str]) -> str:
 
 
 def for_site(markdown: str) -> str:
-    markdown = markdown.replace("<details>", '<details markdown="1">')
     return NOTEBOOK_LINKS.sub(r"\1.md", EQUATIONS.sub(as_mathml, markdown))
 
 
@@ -61,9 +68,13 @@ def output_as_markdown(output: Any, picture: Path) -> str:
 def write_notebook_page(path: Path, folder: Path) -> None:
     parts = []
     for number, cell in enumerate(nbformat.read(path, 4).cells):
-        parts.append(f"```python\n{cell.source}\n```" if cell.cell_type == "code" else for_site(cell.source))
+        blocks = [f"```python\n{cell.source}\n```" if cell.cell_type == "code" else for_site(cell.source)]
         for place, output in enumerate(cell.get("outputs", ())):
-            parts.append(output_as_markdown(output, folder / f"{path.stem}-{number}-{place}.png"))
+            blocks.append(output_as_markdown(output, folder / f"{path.stem}-{number}-{place}.png"))
+        if "solution" in cell.metadata.get("tags", ()):
+            blocks[0] = re.sub(r"# Solution.*\n", "", blocks[0], count=1)
+            blocks = ['<details markdown="1"><summary>Solution</summary>', *blocks, "</details>"]
+        parts += blocks
     (folder / f"{path.stem}.md").write_text("\n\n".join(parts), encoding="utf-8")
 
 
@@ -79,20 +90,25 @@ def collect(pages: Path) -> list[Any]:
     (pages / "notebooks").mkdir()
     for path in notebook_paths():
         write_notebook_page(path, pages / "notebooks")
+    workers = files("material") / "templates" / "assets" / "javascripts" / "workers"
+    [search] = (path for path in workers.iterdir() if path.name.endswith(".min.js"))
+    shim = WORKER_SHIM % json.dumps(search.read_text(encoding="utf-8"))
+    (pages / "iframe-worker.js").write_text(shim, encoding="utf-8")
     (pages / "site.css").write_text(STYLE, encoding="utf-8")
     menu = {
-        title: sorted(f"{folder}/{page.name}" for page in (pages / folder).glob("*.md"))
+        title: sorted(page.relative_to(pages).as_posix() for page in (pages / folder).rglob("*.md"))
         for title, folder in (("Notebooks", "notebooks"), ("Manual", "docs"), ("Results", "results"))
     }
     return [{"Home": "README.md"}, *({title: names} for title, names in menu.items() if names)]
 
 
-def main() -> None:
-    logging.basicConfig(format="%(message)s")
+def build_site(site: Path) -> None:
     with TemporaryDirectory() as pages:
-        build(load_config(str(ROOT / "tools" / "mkdocs.yml"), docs_dir=pages, nav=collect(Path(pages))))
-    print(f"Open {Path('site', 'index.html')}")
+        menu = collect(Path(pages))
+        build(load_config(str(ROOT / "tools" / "mkdocs.yml"), docs_dir=pages, site_dir=str(site), nav=menu))
 
 
 if __name__ == "__main__":
-    main()
+    logging.basicConfig(format="%(message)s")
+    build_site(ROOT / "site")
+    print(f"Open {Path('site', 'index.html')}")

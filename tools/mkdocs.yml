@@ -1,9 +1,9 @@
 # build_site.py adds the pages and the menu.
 site_name: crowdanom
-site_dir: ../site
 strict: true  # A broken link fails the build.
-use_directory_urls: false  # The site also opens straight from the disk.
-plugins: []
+plugins: [search, offline]  # The site opens straight from the disk.
+extra:
+  polyfills: [iframe-worker.js]  # Written by build_site.py. Under this name, the theme fetches none.
 theme:
   name: material
   font: false  # Fonts would come from the network.
