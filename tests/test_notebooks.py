@@ -23,6 +23,14 @@ from crowdanom_utils.motion.network import weights_file
 from crowdanom_utils.plots.display import WIDGET_MIME
 
 TESTS = Path(__file__).parent
+# Committed notebooks keep no standard error. A note is shown once a cell, and nbval does not count cells.
+PREAMBLE = """
+import io, sys
+sys.stderr = io.StringIO()
+get_ipython().events.register(
+    "post_run_cell", lambda _: setattr(get_ipython(), "execution_count", get_ipython().execution_count + 1)
+)
+"""
 each_notebook = pytest.mark.parametrize(
     "path", sorted(notebook_paths(), key=gathers), ids=lambda path: path.stem
 )
@@ -39,9 +47,8 @@ def exercises(notebook):
 def nbval(path, folder, **variables):
     """Run a copy of the notebook in a fresh kernel, then move its controls. Returns each cell's result."""
     notebook = nbformat.read(path, 4)
-    silence = "import io, sys\nsys.stderr = io.StringIO()"  # Committed notebooks keep no standard error.
     probe = (TESTS.parent / "tools" / "move_controls.py").read_text(encoding="utf-8")
-    notebook.cells = [nbformat.v4.new_code_cell(silence), *notebook.cells, nbformat.v4.new_code_cell(probe)]
+    notebook.cells = [nbformat.v4.new_code_cell(PREAMBLE), *notebook.cells, nbformat.v4.new_code_cell(probe)]
     nbformat.write(notebook, copy := folder / path.name)
     line = [sys.executable, "-m", "pytest", "-p", "nbval.plugin", "-p", "nbval_tolerance"]
     line += ["-p", "no:cacheprovider", "--nbval", "--nbval-current-env", "--color=no", path.name]
