@@ -56,6 +56,7 @@ def write(tmp_path, header, lines):
         ("clip,frame,score", lambda _, c, f, s: f'{c},{f},"{str(s).replace(".", ",")}"', Layout()),
         ("clip;frame;score", lambda _, c, f, s: f"{c};{f};{1000 * s:,.1f}", Layout()),
         ("clip;frame;score", lambda _, c, f, s: f"{c};{f};{1000 * s:_.0f},5".replace("_", "."), Layout()),
+        ("clip;frame;score", lambda _, c, f, s: f"{c};{f};{1000 * s:_.0f},5".replace("_", "\xa0"), Layout()),
     ],
 )
 def test_every_layout_gives_the_same_figures(tmp_path, demo, rows, header, line, layout):

@@ -21,7 +21,7 @@ from crowdanom_utils.imaging.arrays import Floats, Size
 from crowdanom_utils.imaging.regions import Box, Detection, Region
 
 MAX_TITLE_LINES = 20
-_IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d*)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -59,13 +59,14 @@ class Columns(NamedTuple):
                     "mark, add --decimal-comma; if not, save the numbers without it."
                 )
             decimal_comma = faults_with_comma <= faults_with_point
-        numbers = comma if decimal_comma else point
-        for place, text, number in zip(self.places, texts, numbers, strict=True):
+        numbers, others = (comma, point) if decimal_comma else (point, comma)
+        for place, text, number, other in zip(self.places, texts, numbers, others, strict=True):
             if math.isnan(number):
-                raise CrowdanomError(
-                    f"{place}: {column} is {text!r}, which is not a finite number "
-                    f"with a decimal {'comma' if decimal_comma else 'point'}."
+                mark = "comma" if decimal_comma else "point"
+                fault = (
+                    "is not a finite number" if math.isnan(other) else f"lacks the column's decimal {mark}"
                 )
+                raise CrowdanomError(f"{place}: {column} is {text!r}, which {fault}.")
         return numbers
 
 
@@ -173,7 +174,7 @@ def _rows_of_numbers(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, 
 def _number(text: str) -> float:
     """A finite number with a decimal point, or else NaN."""
     try:
-        number = float(text.replace(",", "") if _IN_THOUSANDS.fullmatch(text) else text)
+        number = float(re.sub(r"[,'’\s]", "", text) if _IN_THOUSANDS.fullmatch(text) else text)
     except ValueError:
         return math.nan
     return number if math.isfinite(number) else math.nan
