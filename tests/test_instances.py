@@ -1,7 +1,12 @@
-"""Borders, the watershed, classes, directions, features and criteria of the second paper."""
+"""The package's watershed, directions, features, splits, files and criteria for the second paper."""
+
+import os
+import pickle
 
 import numpy as np
 import pytest
+import skops.io
+import torch
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from scipy.ndimage import gaussian_filter
@@ -9,17 +14,19 @@ from skimage.filters.rank import entropy
 from skimage.measure import label
 from skimage.morphology import disk
 from sklearn import metrics
+from sklearn.preprocessing import FunctionTransformer
 
+from crowdanom_utils import instances as package
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.evaluation import segmentation as criteria
+from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.footage.clip import ArrayClip
-from crowdanom_utils.instances.classes import LEVELS, paper_classes
 from crowdanom_utils.instances.derived import derive_masks
 from crowdanom_utils.instances.directions import DIRECTIONS, travel_directions
 from crowdanom_utils.instances.features import pixel_features
 from crowdanom_utils.instances.motion import frames_with_motion
-from crowdanom_utils.instances.protocols import clip_folds, frames_of_clips_with_several, splits
-from crowdanom_utils.instances.watershed import add_border, gray_levels, split_instances
+from crowdanom_utils.instances.protocols import frame_splits
+from crowdanom_utils.instances.watershed import gray_levels, split_instances
 
 
 def discs(*circles):
@@ -40,8 +47,8 @@ def sliding_squares(*paths, frames=12, shape=(128, 128)):
 
 @pytest.mark.parametrize(("width", "inside", "band"), [(0, 100, 0), (1, 64, 80), (2, 36, 160)])
 def test_border_lies_on_both_sides_of_the_edge(width, inside, band):
-    bordered = add_border(np.pad(np.ones((10, 10), dtype=bool), 5), width_px=width)
-    assert ((bordered == 255).sum(), (bordered == 127).sum()) == (inside, band)
+    bordered = gray_levels(np.pad(np.ones((10, 10), dtype=int), 5), border_width_px=width)
+    assert ((bordered == 128).sum(), (bordered == 255).sum()) == (inside, band)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +72,6 @@ def test_objects_get_the_papers_gray_levels_even_where_they_touch(circles, level
 def test_empty_and_full_masks():
     empty = split_instances(np.zeros((128, 128), dtype=bool))
     assert not empty.any() and not gray_levels(empty).any()
-    assert not paper_classes(empty, motion=np.ones((3, 128, 128))).any()
     assert (split_instances(np.ones((128, 128), dtype=bool)) == 1).all()
 
 
@@ -81,29 +87,14 @@ def test_more_objects_than_gray_levels():
 
 @given(arrays(bool, (14, 20)))
 def test_every_mask_pixel_joins_one_instance_and_no_number_is_skipped(mask):
-    instances = split_instances(mask, marker_depth_px=0.1)
+    instances = split_instances(mask)
     assert np.array_equal(instances > 0, mask)
     assert np.unique(instances[mask]).tolist() == list(range(1, instances.max() + 1))
 
 
-def test_negative_sizes_are_refused():
+def test_a_negative_border_is_refused():
     with pytest.raises(CrowdanomError, match="-1 pixels"):
-        add_border(discs((60, 60, 9)), width_px=-1)
-    with pytest.raises(CrowdanomError, match="-2 pixels"):
-        split_instances(discs((60, 60, 9)), marker_depth_px=-2)
-
-
-def test_classes_follow_the_order_or_the_heading():
-    instances = split_instances(discs((90, 30, 9), (30, 90, 9)))
-    motion = np.zeros((3, 128, 128))
-    motion[1, :64], motion[0, 64:] = 1, -1
-    for given_motion, levels in ((None, [85, 170]), (motion, [170, 128])):
-        classes = paper_classes(instances, motion=given_motion)
-        assert [LEVELS[classes[place]] for place in ((30, 90), (90, 30), (30, 99), (0, 0))] == [
-            *levels,
-            255,
-            0,
-        ]
+        gray_levels(discs((60, 60, 9)), border_width_px=-1)
 
 
 def test_direction_is_the_centroids_travel():
@@ -144,43 +135,94 @@ def test_features_match_scipy_and_scikit_image():
         np.log((frame + 1.0) / (frame.mean() + 1)),
     ]
     places = np.random.default_rng(1).permutation(frame.size)
-    assert np.allclose(
-        pixel_features(frame, places), np.stack(expected, -1).reshape(-1, 6)[places], atol=1e-4
-    )
+    features = pixel_features(frame, np.zeros((3, 40, 50)), places)[:, :6]
+    assert np.allclose(features, np.stack(expected, -1).reshape(-1, 6)[places], atol=1e-4)
 
 
 @pytest.mark.parametrize("level", [0, 255])
 def test_features_of_a_blank_frame_are_finite(level):
     frame = np.full((128, 128), level, dtype=np.uint8)
-    features = pixel_features(frame, np.arange(200), motion=np.zeros((3, 128, 128)))
+    features = pixel_features(frame, np.zeros((3, 128, 128)), np.arange(200))
     assert np.allclose(features, [level / 255] * 4 + [0] * 8, atol=1e-5)
 
 
 @pytest.mark.parametrize(("count", "folds"), [(2, 2), (3, 3), (12, 3), (36, 3)])
 def test_no_clip_is_on_both_sides_of_an_unseen_clips_fold(count, folds):
     clips = np.repeat(np.arange(count), np.random.default_rng(0).integers(1, 9, count))
-    found = splits("unseen-clips", np.ones((len(clips), 1, 1)), clips, seed=0)
+    found = frame_splits(np.ones((len(clips), 1, 1)), clips, seed=0)["unseen-clips"]
     assert len(found) == folds
     for train, test in found:
         assert not set(clips[train]) & set(clips[test])
         assert len(train) + len(test) == len(clips)
-    assert sorted(np.concatenate([split.test for split in found])) == list(range(len(clips)))
+    assert sorted(np.concatenate([test for _, test in found])) == list(range(len(clips)))
 
 
 def test_paper_protocol_splits_the_frames_of_clips_with_several_anomalies():
     clips, objects = np.repeat([0, 1, 2], 50), np.ones((150, 1, 1), dtype=np.uint8)
-    assert len(frames_of_clips_with_several(objects, clips)) == 150
+    assert sum(map(len, frame_splits(objects, clips, seed=0)["paper"][0])) == 150
     objects[[0, *range(60, 70)]] = 2
-    ((train, test),) = splits("paper", objects, clips, seed=0)
+    ((train, test),) = frame_splits(objects, clips, seed=0)["paper"]
     assert (len(train), len(test)) == (40, 10)
     assert sorted([*train, *test]) == list(range(50, 100))
 
 
-def test_impossible_protocols_are_refused():
+def test_one_clip_is_refused():
     with pytest.raises(CrowdanomError, match="two clips"):
-        clip_folds(np.zeros(9, dtype=int))
-    with pytest.raises(CrowdanomError, match="'unseen'"):
-        splits("unseen", np.ones((2, 1, 1)), np.arange(2), seed=0)
+        frame_splits(np.ones((9, 1, 1)), np.zeros(9, dtype=int), seed=0)
+
+
+def test_ped2_clips_with_several_anomalies(real_data):
+    tested = load_dataset("ped2", real_data).test
+    counts = [[label(mask).max() for mask in each.masks()[::2]] for each in tested]
+    clips = np.repeat(np.arange(12), list(map(len, counts)))
+    ((train, _),) = frame_splits(np.concatenate(counts)[:, None, None], clips, seed=0)["paper"]
+    assert (np.unique(clips[train]) + 1).tolist() == [3, 4, 6, 7, 8, 9, 11]
+
+
+@pytest.mark.parametrize("name", ["mps", "cuda", "cuda:1", "gpu", None])
+def test_a_device_is_used_only_if_it_is_there(name, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    with pytest.raises(CrowdanomError, match=f"no device {name!r} here; set device to cpu.$"):
+        package.find_device(name)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert [package.find_device(each).type for each in ("cpu", "mps")] == ["cpu", "mps"]
+
+
+def test_each_job_has_one_thread_and_the_caller_keeps_its_own():
+    def threads():
+        torch.ones(500, 500).sum()
+        return torch.get_num_threads()
+
+    before = threads()
+    assert package.side_by_side(threads, [()] * 4) == [1] * 4
+    assert threads() == before
+
+
+def test_a_file_that_names_a_function_is_refused(tmp_path):
+    skops.io.dump(FunctionTransformer(os.getcwd), tmp_path / "model")
+    with pytest.raises(CrowdanomError, match="not loaded"):
+        package.load_classifier(tmp_path / "model")
+
+
+@pytest.mark.parametrize("load", [package.load_classifier, package.AttentionUNet.load])
+@pytest.mark.parametrize("content", [None, b"", pickle.dumps({"weights": 1})])
+def test_missing_empty_and_pickled_files_give_one_line(load, content, tmp_path):
+    if content is not None:
+        (tmp_path / "model").write_bytes(content)
+    with pytest.raises(CrowdanomError, match="model is missing, damaged"):
+        load(tmp_path / "model")
+
+
+def test_saved_masks_serve_only_the_parameters_that_made_them(tmp_path):
+    path, mask = tmp_path / "masks.npz", discs((60, 60, 9))
+    assert package.load_masks(path, made_with=("abc", 0)) is None
+    package.save_masks(path, {"unet": mask}, made_with=("abc", 0))
+    assert np.array_equal(package.load_masks(path, made_with=("abc", 0))["unet"], mask)
+    assert package.load_masks(path, made_with=("abc", 1)) is None
+    path.write_bytes(path.read_bytes()[:100])
+    assert package.load_masks(path, made_with=("abc", 0)) is None
 
 
 def test_dice_and_instance_f1_by_hand():

@@ -10,7 +10,7 @@ from skops.io.exceptions import UntrustedTypesFoundException
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.files import written_whole
 
-# What our classifiers hold beyond the types that skops trusts by itself. All of them are plain data.
+# What notebook 06's classifiers hold beyond the types that skops trusts by itself. All are plain data.
 TRUSTED_TYPES = [
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.neighbors._kd_tree.KDTree",

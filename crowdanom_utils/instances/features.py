@@ -1,4 +1,4 @@
-"""Features of single pixels (the paper's section 3.4). They are made from footage alone, never from masks."""
+"""The fast form of notebook 06's filter banks, for the few pixels of a frame that vote."""
 
 import cv2
 import numpy as np
@@ -9,34 +9,21 @@ from crowdanom_utils.imaging.arrays import Floats, Integers, Pixels
 SIGMAS_PX = (3, 5, 7)
 ENTROPY_RADIUS_PX = 3
 HEADING_SIGMAS_PX = (2, 5)
-PAPER_FEATURES = (
-    "pixel value",
-    *(f"Gaussian σ={sigma}" for sigma in SIGMAS_PX),
-    "entropy",
-    "optical density",
-)
-MOTION_FEATURES = tuple(
-    f"{name} σ={sigma}" for sigma in HEADING_SIGMAS_PX for name in ("eastward", "southward", "speed")
-)
+FEATURES = 3 + len(SIGMAS_PX) + 3 * len(HEADING_SIGMAS_PX)
 
 
-def pixel_features(frame: Pixels, places: Integers, *, motion: Floats | None = None) -> Floats:
-    """(places, 6) in the order of PAPER_FEATURES, where `places` index the flattened frame.
-
-    With `motion`, as `frames_with_motion` gives it, the six MOTION_FEATURES follow.
-    """
+def pixel_features(frame: Pixels, motion: Floats, places: Integers) -> Floats:
+    """(places, 12): the paper's six features, then six of the motion. `places` index the flattened frame."""
     gray = frame / np.float32(255)
     planes = [gray, *(cv2.GaussianBlur(gray, (0, 0), sigma) for sigma in SIGMAS_PX)]
     columns = [plane.take(places) for plane in planes]
     # Equation 3. One grey level is added so that black has a logarithm.
     optical_density = np.log((frame.take(places) + 1.0) / (frame.mean() + 1))
-    columns += [local_entropy(frame, places), optical_density]
-    if motion is not None:
-        columns += _motion_columns(motion, places)
+    columns += [_local_entropy(frame, places), optical_density, *_motion_columns(motion, places)]
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
-def local_entropy(frame: Pixels, places: Integers) -> Floats:
+def _local_entropy(frame: Pixels, places: Integers) -> Floats:
     """-Σ p log2 p (equation 2) of the grey levels in a disk round each place. Edges are mirrored."""
     padded = cv2.copyMakeBorder(frame, *[ENTROPY_RADIUS_PX] * 4, cv2.BORDER_REFLECT_101)  # type: ignore[call-overload]
     corners = np.ravel_multi_index(np.unravel_index(places, frame.shape), padded.shape)

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from crowdanom_utils.imaging.arrays import Floats, Integers, Pixels, Size
 
 SIDE = 128
 SQUARE = Size(SIDE, SIDE)
+SIZEABLE_PX = 48
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,10 @@ class Footage:
     stride: int
     mask_origin: str
     """Whether the masks are "exact", "published" or "derived"."""
+
+    def examples(self, among: Integers, *, count: int) -> Integers:
+        """Frames worth showing: spread evenly through those of `among` with the most objects, up to three."""
+        objects = self.objects[among]
+        sizeable = sum((objects == number).sum(axis=(1, 2)) > SIZEABLE_PX for number in (1, 2, 3))
+        best = among[sizeable >= np.quantile(sizeable, 0.95, method="lower")]
+        return best[np.arange(1, 2 * count, 2) * len(best) // (2 * count)]
