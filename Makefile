@@ -9,7 +9,7 @@ DATA ?= $(CROWDANOM_DATA)
 DATASETS ?= ped1 ped2 umn-lawn
 WITH_DATA = $(if $(DATA),--data "$(DATA)")
 
-.PHONY: help install demo papers test lint lab site bench notebooks pins
+.PHONY: help install teach demo papers test lint lab site bench notebooks pins
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -22,6 +22,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(if $(TORCH_INDEX),$(PIP_INSTALL) --index-url $(TORCH_INDEX) --no-deps torch)
 	$(PIP_INSTALL) --editable ".[all,dev,site]"
 	touch $@
+
+teach: $(INSTALLED)  ## Also install nbgrader, for student editions; it adds a menu to JupyterLab
+	$(PIP_INSTALL) --editable ".[teach]"
 
 demo: $(INSTALLED)  ## Run every notebook on the synthetic scene, into OUT (runs)
 	$(BIN)/crowdanom reproduce --out "$(or $(OUT),runs)" --workers 2
@@ -52,7 +55,7 @@ bench: $(INSTALLED)  ## Run the benchmarks; with DATA, also write results/benchm
 notebooks: $(INSTALLED)  ## Refresh the committed notebooks' outputs; ONLY="02 03" picks some
 	$(BIN)/python tools/refresh_notebooks.py $(ONLY)
 
-pins:  ## Pin the versions that are now in .venv
+pins: teach  ## Pin the versions that are now in .venv
 	sed -n 1p constraints.txt > $(VENV)/pins
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools \
 		| sed 's/+cpu$$//' >> $(VENV)/pins

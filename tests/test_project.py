@@ -37,8 +37,8 @@ def test_the_conda_environment_has_the_same_requirements():
 
 
 def test_every_requirement_is_pinned_within_its_range():
-    for each in requirements("notebooks", "deep", "cluster", "dev", "site"):
-        assert pins()[canonicalize_name(each.name)] in each.specifier
+    for each in requirements("notebooks", "deep", "cluster", "teach", "dev", "site"):
+        assert each.name == PROJECT["name"] or pins()[canonicalize_name(each.name)] in each.specifier
 
 
 def test_the_pins_install_on_the_oldest_python_allowed():
