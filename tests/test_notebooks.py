@@ -18,7 +18,13 @@ from nbval_tolerance import Printed
 import crowdanom_utils
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.experiments import records
-from crowdanom_utils.experiments.notebook_files import NOTEBOOKS, default_settings, gathers, notebook_paths
+from crowdanom_utils.experiments.notebook_files import (
+    NOTEBOOKS,
+    READS_FROM,
+    default_settings,
+    gathers,
+    notebook_paths,
+)
 from crowdanom_utils.motion.network import weights_file
 from crowdanom_utils.plots.display import WIDGET_MIME
 
@@ -73,8 +79,8 @@ def ran(workspace):
 
     @cache
     def ran(path):
-        for other in notebook_paths() if gathers(path) else ():
-            if other != path:
+        for other in notebook_paths():
+            if other != path and (gathers(path) or other.name[:2] == READS_FROM.get(path.name[:2])):
                 ran(other)
         return nbval(path, workspace)
 
