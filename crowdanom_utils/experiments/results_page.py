@@ -83,9 +83,10 @@ def overview(results: Results) -> Figure:
         table = pd.DataFrame(
             bars, index=[t.replace(" (", "\n(") for t in results.titles.values()], dtype=float
         )
-        table.plot.bar(ax=axes, rot=0, width=0.86, color=("white", *style.COLOURS), edgecolor="black", lw=0.5)
-        for group, name, hatch in zip(axes.containers, table, ("", *style.HATCHES), strict=False):
-            plt.setp(group, hatch=hatch)
+        table.plot.bar(ax=axes, rot=0, width=0.86, edgecolor="black", lw=0.5)
+        looks = [("white", ""), *zip(style.COLOURS, style.HATCHES, strict=True)]
+        for group, name, (colour, hatch) in zip(axes.containers, table, looks, strict=False):
+            plt.setp(group, facecolor=(colour, 0.55), hatch=hatch)
             axes.bar_label(group, [f"{v:.1f}" if pd.notna(v) else "" for v in table[name]], fontsize=7.5)
         axes.set(title=title, ylabel=f"{claims.words(metric)} (%)", ylim=(0, 110))
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=len(runs) // 2 + 1)
