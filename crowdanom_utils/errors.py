@@ -16,3 +16,8 @@ def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise CrowdanomError(f'This needs {module}. Install it with: pip install "crowdanom[{extra}]"')
+
+
+def counted_noun(number: int, noun: str) -> str:
+    """As in "1 event" and "1,200 frames"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

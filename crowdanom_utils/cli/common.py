@@ -6,18 +6,9 @@ from typing import Annotated
 
 import typer
 
-from crowdanom_utils.errors import CrowdanomError
-
 Start = Annotated[str, typer.Option(metavar="TIME", help="Begin here in each input: 90, 1:30 or 1:02:03.5.")]
 End = Annotated[str | None, typer.Option(metavar="TIME", help="Stop here in each input.")]
-Fps = Annotated[float | None, typer.Option(help="Frames a second in folders of frames. 10 is assumed.")]
-
-
-def seconds(text: str) -> float:
-    """Read 90, 1:30 or 1:02:03.5."""
-    if not re.fullmatch(r"([0-9]+:){0,2}([0-9]+\.?[0-9]*|\.[0-9]+)", text):
-        raise CrowdanomError(f"{text!r} is not a time. Give seconds (90), M:SS (1:30) or H:MM:SS.")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+Fps = Annotated[float | None, typer.Option(help="Frames a second in footage without times of its own.")]
 
 
 def complain(kind: str, message: object) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crowdanom_utils.cli.common import End, Fps, Start, complain, printable, seconds, use_one_thread_each
+from crowdanom_utils.cli.common import End, Fps, Start, complain, printable, use_one_thread_each
 
 
 def detect(
@@ -43,9 +43,11 @@ def detect(
     Run it again to carry on after an interruption, or with another threshold: finished scores are reused.
     """
     use_one_thread_each()
+    from crowdanom_utils.footage.clip import seconds
     from crowdanom_utils.review.batch import detect_files
     from crowdanom_utils.review.summary import summary
 
+    passed_over: list[Path] = []
     outcomes = detect_files(
         model,
         inputs,
@@ -62,8 +64,9 @@ def detect(
         start_method=None,  # This process has no threads yet, so the quickest way is safe.
         scheduler=scheduler,
         show_progress=True,
+        passed_over=passed_over,
     )
-    for line in summary(outcomes):
+    for line in summary(outcomes, passed_over):
         typer.echo(printable(line))
     faults = [outcome.fault for outcome in outcomes if outcome.fault]
     for fault in faults:

@@ -1,14 +1,13 @@
 """`crowdanom fit`: from normal footage to a model file."""
 
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from crowdanom_utils.cli.common import End, Fps, Start, printable, seconds, use_one_thread_each
-from crowdanom_utils.errors import CrowdanomError
+from crowdanom_utils.cli.common import End, Fps, Start, printable, use_one_thread_each
+from crowdanom_utils.errors import CrowdanomError, counted_noun
 
 
 class MethodName(StrEnum):
@@ -40,18 +39,21 @@ def fit(
     """Learn what is usual from normal footage."""
     if output.is_dir():
         raise CrowdanomError(f"{output}: this is a folder. Give -o the name of the model file.")
-    if output.exists() and not force:
-        raise CrowdanomError(f"{output}: exists already. Add --force to replace it.")
     use_one_thread_each()
     from crowdanom_utils.detectors.detector import Detector
-    from crowdanom_utils.footage.inputs import find_inputs, open_clip
-    from crowdanom_utils.imaging.regions import Box
+    from crowdanom_utils.detectors.model_file import refuse_to_replace_footage
+    from crowdanom_utils.footage.clip import seconds
+    from crowdanom_utils.footage.inputs import find_inputs
+    from crowdanom_utils.imaging.regions import as_boxes
     from crowdanom_utils.review.progress import progress_bar
-    from crowdanom_utils.review.summary import ASSUMED_FPS, counted_noun
+    from crowdanom_utils.review.summary import ASSUMED_FPS
 
-    boxes = [Box(*_box_numbers(text)) for text in ignore or ()]
+    refuse_to_replace_footage(output)
+    if output.exists() and not force:
+        raise CrowdanomError(f"{output}: exists already. Add --force to replace it.")
+    boxes = as_boxes(ignore)
     start_s, end_s = seconds(start), None if end is None else seconds(end)
-    clips = [open_clip(path, fps=fps, start_s=start_s, end_s=end_s) for path in find_inputs(normal)]
+    clips = [each.open(fps=fps, start_s=start_s, end_s=end_s) for each in find_inputs(normal)]
     with progress_bar(sum(clip.expected_frames or 0 for clip in clips) or None, "Learning") as progress:
         detector = Detector.fit(
             clips, method=method.value, ignore=boxes, false_alarm_rate=false_alarm_rate, progress=progress
@@ -63,15 +65,5 @@ def fit(
             f"Scores above {detector.threshold:.4g} will raise an alarm."
         )
     )
-    if any(getattr(clip, "fps_assumed", False) for clip in clips):
+    if any(clip.fps_assumed for clip in clips):
         typer.echo(ASSUMED_FPS)
-
-
-def _box_numbers(text: str) -> list[int]:
-    parts = text.split(",")
-    numbers = [int(part) for part in parts if re.fullmatch(r" *[0-9]{1,6} *", part)]
-    if not len(parts) == len(numbers) == 4 or 0 in numbers[2:]:
-        raise CrowdanomError(
-            f"--ignore {text}: give X,Y,W,H in whole pixels from the top left, as in 10,10,160,20."
-        )
-    return numbers

@@ -1,26 +1,27 @@
 """A method fitted to one camera: `fit`, `score`, `save` and `load`."""
 
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import cv2
 import numpy as np
 
-from crowdanom_utils.detectors.look import LookLearner
-from crowdanom_utils.detectors.method import Learnt, Method
+from crowdanom_utils.detectors.camera import CameraMonitor
+from crowdanom_utils.detectors.fitting import learn_camera
+from crowdanom_utils.detectors.method import Method, stepwise
 from crowdanom_utils.detectors.model_file import read_model, write_model
 from crowdanom_utils.detectors.threshold import Calibration, check_rate
-from crowdanom_utils.detectors.training import Stretch, measure_clip, sample_stretches
+from crowdanom_utils.detectors.views import WHOLE, RegisteredFrame, Views, Window
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
-from crowdanom_utils.footage.clip import DEFAULT_FPS, Clip, Frame
-from crowdanom_utils.footage.inputs import as_frames, open_clip
-from crowdanom_utils.imaging.arrays import Floats, Mask, Size
-from crowdanom_utils.imaging.regions import Box, Region, box_mask
+from crowdanom_utils.footage.clip import Clip, Frame
+from crowdanom_utils.footage.inputs import as_frames, find_inputs, open_clip
+from crowdanom_utils.imaging.arrays import Floats, Learnt, Size
+from crowdanom_utils.imaging.regions import Box, Detection, Region, as_boxes, ignore_mask
 
 # Imported by name, so that a method's libraries load only when it is used.
 METHODS = {
@@ -31,10 +32,12 @@ METHODS = {
 
 Footage = str | Path | Iterable[Frame | np.ndarray]
 """A video file, a folder of frames, a clip, or any iterable of frames."""
+LONGEST_LOSS_S = 0.45
+"""After losing more than this, scoring starts afresh: the picture has jumped."""
 
 
 class ScoredFrame(NamedTuple):
-    """One frame's result. `number` counts from 0, and `alarm` is `score > threshold`."""
+    """One frame's result. `number` is its place in its file, from 0, and `alarm` is `score > threshold`."""
 
     number: int
     time_s: float
@@ -62,7 +65,8 @@ class Detector:
     size: Size
     """Of the first training clip. The `ignore` boxes are in its pixels."""
     ignore: tuple[Box, ...]
-    look: Floats
+    references: Floats
+    """(k, 2, 60, 80): the reference view in each lighting of the normal footage."""
 
     @classmethod
     def fit(
@@ -70,40 +74,39 @@ class Detector:
         clips: str | Path | Clip | Iterable[Footage],
         method: str | Method = "motion",
         *,
-        ignore: Sequence[Sequence[int]] = (),
+        ignore: Any = (),
         false_alarm_rate: float = 0.01,
-        fps: float = DEFAULT_FPS,
+        fps: float | None = None,
         progress: Callable[[int], object] | None = None,
     ) -> "Detector":
         """Learn from normal footage, reading it once.
 
         `ignore` holds (x, y, width, height) boxes that are never looked at. `false_alarm_rate` is the share
         of normal frames that may be in alarm. `fps` times frames that have no times of their own.
-        `progress` is called with each further number of frames read.
+        `progress` is called with each further number of frames read. Anomalies and camera faults in the
+        footage are left out, with a warning; footage from a second camera is refused.
         """
         check_rate(false_alarm_rate)
         chosen = make_method(method) if isinstance(method, str) else method
-        boxes = tuple(Box(*map(int, box)) for box in ignore)
-        learner = LookLearner()
-        sizes: list[Size] = []
-
-        def measured() -> Iterator[Stretch]:
-            for number, clip in enumerate([clips] if isinstance(clips, str | Path | Clip) else clips):
-                frames = learner.watch(_frames_of(clip, fps))
-                if first := next(frames, None):
-                    sizes.append(first.size)
-                    ignored = _ignored(boxes, sizes[0])
-                    yield from measure_clip(chosen, chain([first], frames), ignored, number, progress)
-
-        kept = sample_stretches(measured())
-        if not kept:
-            raise CrowdanomError("There are no frames to learn from. Give some normal footage.")
-        stretches = [stretch.observations for stretch in kept]
-        learnt = chosen.learn(stretches)
-        calibration = Calibration.measure(chosen, learnt, stretches, sum(each.duration_s for each in kept))
+        boxes = as_boxes(ignore)
+        opened = (
+            clip
+            for given in ([clips] if isinstance(clips, str | Path | Clip) else clips)
+            for clip in (
+                [each.open(fps=fps) for each in find_inputs([given])]
+                if isinstance(given, str | Path)
+                else [given]
+            )
+        )
+        trained, size, references = learn_camera(
+            chosen, opened, boxes, fps, progress or (lambda frames: None)
+        )
+        calibration = Calibration(
+            trained.scores[~np.isnan(trained.scores)], trained.duration_s, chosen.lowest_threshold
+        )
         for caution in calibration.cautions(false_alarm_rate):
             warnings.warn(caution, CrowdanomWarning, stacklevel=2)
-        return cls(chosen, learnt, calibration, false_alarm_rate, sizes[0], boxes, learner.look)
+        return cls(chosen, trained.learnt, calibration, false_alarm_rate, size, boxes, references)
 
     @property
     def method_name(self) -> str:
@@ -118,19 +121,54 @@ class Detector:
         """The alarm threshold at another rate."""
         return self.calibration.threshold(false_alarm_rate)
 
-    def score(self, footage: Footage, *, fps: float = DEFAULT_FPS) -> Iterator[ScoredFrame]:
-        """Score one clip, each frame before the next is read. Nothing carries over between calls."""
-        threshold = self.threshold
-        times_s: deque[float] = deque()
+    @property
+    def views(self) -> Views:
+        """Finds the model's scene in a frame."""
+        return Views(self.references, self.size, ignore_mask(self.ignore, self.size))
 
-        def timed() -> Iterator[Frame]:
-            for frame in _frames_of(footage, fps):
-                times_s.append(frame.time_s)
-                yield frame
+    def score(self, footage: Footage, *, fps: float | None = None) -> Iterator[ScoredFrame]:
+        """Score one clip, each frame before the next is read. Nothing carries over between calls.
 
-        observations = self.method.observe(timed(), _ignored(self.ignore, self.size))
-        for number, (score, regions) in enumerate(self.method.judge(self.learnt, observations)):
-            yield ScoredFrame(number, times_s.popleft(), score, score > threshold, regions)
+        A covered lens, a frozen feed or a moved camera gives a warning as soon as it is certain.
+        """
+        if isinstance(footage, str | Path):
+            footage = open_clip(footage, fps=fps)
+        monitor = CameraMonitor(self.views, warn=True)
+        yield from self.score_with(monitor, as_frames(footage, fps))
+        monitor.finish()
+
+    def score_with(self, monitor: CameraMonitor, frames: Iterable[Frame]) -> Iterator[ScoredFrame]:
+        """As `score`, for a caller who will ask `monitor` for the camera's faults."""
+        threshold, window, judge = self.threshold, WHOLE, None
+        latest, sound_s, interrupted = Detection(-inf), -inf, False
+        for count, frame in enumerate(frames):
+            monitor.see(frame)
+            # A damaged frame, and the jump to the next sound one, repeat the last result.
+            if judge is None or not frame.damaged:
+                lost_much = interrupted and frame.time_s - sound_s > LONGEST_LOSS_S
+                if judge is None or lost_much or monitor.window != window:
+                    window, interrupted = monitor.window, False
+                    judge = self._judge(window)
+                detection = judge(frame)
+                latest, sound_s = latest if interrupted else detection, frame.time_s
+            interrupted = frame.damaged
+            number = count if frame.number is None else frame.number
+            yield ScoredFrame(number, frame.time_s, latest.score, latest.score > threshold, latest.regions)
+
+    def _judge(self, window: Window) -> Callable[[Frame], Detection]:
+        """A fresh start of the method, for frames that show the scene at `window`."""
+        ignored = ignore_mask(self.ignore, self.size)
+        if window != WHOLE:
+            # A tree moves with the scene, but a caption stays where it is; and some of the scene is cut off.
+            watched = np.ones(self.size[::-1], np.uint8) if ignored is None else (~ignored).view(np.uint8)
+            ignored = (watched & window.crop(watched, self.size, cv2.BORDER_CONSTANT)) == 0
+        judge = stepwise(lambda frames: self.method.judge(self.learnt, self.method.observe(frames, ignored)))
+
+        def registered(frame: Frame) -> Detection:
+            score, regions = judge(RegisteredFrame(frame, window))
+            return Detection(score, tuple(r._replace(box=window.place(r.box, frame.size)) for r in regions))
+
+        return judge if window == WHOLE else registered
 
     def save(self, path: str | Path) -> None:
         """Write one file, at exactly `path`."""
@@ -143,7 +181,8 @@ class Detector:
             "ignore": self.ignore,
         }
         arrays = {f"learnt.{name}": array for name, array in self.learnt.items()}
-        write_model(path, header, arrays | {"held_out_scores": self.calibration.scores, "look": self.look})
+        arrays |= {"held_out_scores": self.calibration.scores, "references": self.references}
+        write_model(path, header, arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> "Detector":
@@ -162,7 +201,7 @@ class Detector:
                 header["false_alarm_rate"],
                 Size(*header["size"]),
                 tuple(Box(*box) for box in header["ignore"]),
-                arrays["look"],
+                arrays["look"][None] if "look" in arrays else arrays["references"],  # Format 1 has one view.
             )
         except (KeyError, TypeError) as error:
             raise CrowdanomError(f"{path}: not a detector that this crowdanom can read ({error}).") from error
@@ -172,24 +211,3 @@ class Detector:
             f"<{self.method_name} detector, from {self.calibration.duration_s:.0f} s of "
             f"{self.size.width}x{self.size.height} footage, alarm above {self.threshold:.2f}>"
         )
-
-
-def _frames_of(footage: Footage, fps: float) -> Iterator[Frame]:
-    if isinstance(footage, str | Path):
-        footage = open_clip(footage, fps=fps if Path(footage).is_dir() else None)
-    return as_frames(footage, fps)
-
-
-def _ignored(boxes: Sequence[Box], size: Size) -> Mask | None:
-    for box in boxes:
-        if not (0 <= box.x < size.width and 0 <= box.y < size.height and min(box.width, box.height) > 0):
-            raise CrowdanomError(
-                f"The ignore box {','.join(map(str, box))} is empty or starts outside the "
-                f"{size.width}x{size.height} frame. Give X,Y,WIDTH,HEIGHT in pixels from the top left."
-            )
-    if not boxes:
-        return None
-    mask = box_mask(boxes, size, size)
-    if mask.all():
-        raise CrowdanomError("The ignore boxes cover the whole frame, which leaves nothing to watch.")
-    return mask

@@ -1,22 +1,22 @@
 """What a method must provide to become a detector."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Protocol
-
-import numpy as np
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from crowdanom_utils.footage.clip import Frame
-from crowdanom_utils.imaging.arrays import Mask
+from crowdanom_utils.imaging.arrays import Learnt, Mask
 from crowdanom_utils.imaging.regions import Detection
 
-Learnt = Mapping[str, np.ndarray]
+T = TypeVar("T")
 
 
 class Method(Protocol):
     """A frozen dataclass whose fields are its settings, all of them JSON values.
 
     Measuring is kept apart from learning so that footage is decoded once, however many
-    times the alarm threshold's cross-validation refits the model.
+    times the alarm threshold's cross-validation refits the model. A method that holds footage out as it
+    learns may also offer `cross_validate`, as in `training.py`, so that this is not done twice.
     """
 
     name: ClassVar[str]
@@ -38,3 +38,15 @@ class Method(Protocol):
 
     def judge(self, learnt: Learnt, observations: Iterable[Any]) -> Iterator[Detection]:
         """Yield one verdict for each measurement of a clip, before asking for the next."""
+
+
+def stepwise(pipeline: Callable[[Iterable[Frame]], Iterator[T]]) -> Callable[[Frame], T]:
+    """Turn a generator with one result for each frame into a function that is called with each frame."""
+    waiting: deque[Frame] = deque()
+    results = pipeline(iter(waiting.popleft, None))
+
+    def step(frame: Frame) -> T:
+        waiting.append(frame)
+        return next(results)
+
+    return step

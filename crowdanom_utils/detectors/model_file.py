@@ -12,8 +12,10 @@ from safetensors.numpy import save
 
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.files import written_whole
+from crowdanom_utils.footage.inputs import video_tracks
+from crowdanom_utils.footage.pictures import PICTURE_SUFFIXES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20
 
 
@@ -23,11 +25,15 @@ def write_model(path: str | Path, header: Mapping[str, Any], arrays: Mapping[str
     contents = {"format_version": FORMAT_VERSION, "sha256": model_digest(header, arrays), "header": header}
     # One entry, because safetensors writes several in no fixed order and equal models should be equal files.
     data = save(arrays, metadata={"crowdanom": json.dumps(contents, sort_keys=True)})
-    try:
-        with written_whole(Path(path)) as scratch:
-            scratch.write_bytes(data)
-    except OSError as error:
-        raise CrowdanomError(f"{path}: cannot be written: {error.strerror}.") from error
+    refuse_to_replace_footage(Path(path))
+    with written_whole(Path(path)) as scratch:
+        scratch.write_bytes(data)
+
+
+def refuse_to_replace_footage(path: Path) -> None:
+    """No option lets a model take the place of a video or a frame, which may be its own input."""
+    if path.is_file() and (path.suffix.lower() in PICTURE_SUFFIXES or video_tracks(path)):
+        raise CrowdanomError(f"{path}: this is footage, which a model never replaces. Choose another name.")
 
 
 def read_model(path: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

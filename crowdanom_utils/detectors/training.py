@@ -1,75 +1,110 @@
 """Measuring normal footage for `fit`, in memory that does not grow with its length."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
-from crowdanom_utils.detectors.method import Method
+import numpy as np
+
+from crowdanom_utils.detectors.method import Method, stepwise
 from crowdanom_utils.footage.clip import DEFAULT_FPS, Frame
-from crowdanom_utils.imaging.arrays import Mask
+from crowdanom_utils.footage.stretches import FOLDS, held_out_splits
+from crowdanom_utils.imaging.arrays import Floats, Learnt, Mask
+from crowdanom_utils.imaging.runs import true_runs
 
-STRETCH_S = 20.0
+SEGMENT_S = 20.0
 MOST_KEPT_S = 1200.0
-"""Of longer footage, stretches drawn evenly at random up to this total are learnt from."""
+"""Of longer footage, segments drawn evenly at random up to this total are learnt from."""
 
 
-class Stretch(NamedTuple):
-    """Measurements of up to 20 s of one clip. The lowest draws are kept, whatever order they come in."""
+class Span(NamedTuple):
+    """Part of one of the clips given to `fit`, both ends included."""
 
-    draw: float
-    place: tuple[int, int]
-    duration_s: float
+    clip: int
+    start_s: float
+    end_s: float
+
+
+class Segment(NamedTuple):
+    """Measurements of up to 20 unbroken seconds of one clip."""
+
+    clip: int
+    times_s: Floats
     observations: list[Any]
+
+    @property
+    def step_s(self) -> float:
+        """The median, so that a pause in the recording does not count as footage."""
+        return float(np.median(np.diff(self.times_s))) if len(self.times_s) > 1 else 1 / DEFAULT_FPS
+
+
+def duration_s(segments: Iterable[Segment]) -> float:
+    return round(sum(len(segment.times_s) * segment.step_s for segment in segments), 3)
 
 
 def measure_clip(
     method: Method,
     frames: Iterable[Frame],
     ignored: Mask | None,
-    clip_number: int,
-    progress: Callable[[int], object] | None,
-) -> Iterator[Stretch]:
-    """Cut one clip's measurements into stretches."""
-    draws = Random(clip_number)
+    clip: int,
+    progress: Callable[[int], object],
+) -> Iterator[Segment]:
+    """Cut one clip's measurements into segments. Measuring starts afresh after a damaged frame."""
     times_s: list[float] = []
     observations: list[Any] = []
-
-    def timed() -> Iterator[Frame]:
-        for frame in frames:
+    observe = None
+    for frame in frames:
+        if times_s and (frame.damaged or frame.time_s - times_s[0] > SEGMENT_S):
+            yield Segment(clip, np.array(times_s), observations)
+            times_s, observations = [], []
+        if frame.damaged:
+            observe = None
+        else:
+            observe = observe or stepwise(lambda frames: method.observe(frames, ignored))
             times_s.append(frame.time_s)
-            yield frame
-
-    def finish(number: int) -> Stretch:
-        count = len(times_s)
-        gaps_s = sorted(later - earlier for earlier, later in pairwise(times_s))
-        # By the median gap, so that a pause in the recording does not count as footage.
-        duration_s = count * (gaps_s[len(gaps_s) // 2] if gaps_s else 1 / DEFAULT_FPS)
-        stretch = Stretch(draws.random(), (clip_number, number), duration_s, observations.copy())
-        times_s.clear()
-        observations.clear()
-        if progress:
-            progress(count)
-        return stretch
-
-    number = 0
-    for observation in method.observe(timed(), ignored):
-        observations.append(observation)
-        if times_s[-1] - times_s[0] >= STRETCH_S:
-            yield finish(number)
-            number += 1
-    if observations:
-        yield finish(number)
+            observations.append(observe(frame))
+        progress(1)
+    if times_s:
+        yield Segment(clip, np.array(times_s), observations)
 
 
-def sample_stretches(stretches: Iterable[Stretch]) -> list[Stretch]:
-    """The stretches with the lowest draws that fit in `MOST_KEPT_S`, in the footage's order."""
-    kept: list[tuple[float, tuple[int, int], Stretch]] = []
+def sample_segments(segments: Iterable[Segment]) -> list[Segment]:
+    """Segments drawn evenly at random, as many as fit in `MOST_KEPT_S`, in the footage's order."""
+    draws = Random(0)
+    kept: list[tuple[float, int, float, Segment]] = []
     total_s = 0.0
-    for stretch in stretches:
-        heapq.heappush(kept, (-stretch.draw, stretch.place, stretch))
-        total_s += stretch.duration_s
+    for place, segment in enumerate(segments):
+        heapq.heappush(kept, (draws.random(), place, length_s := duration_s([segment]), segment))
+        total_s += length_s
         while total_s > MOST_KEPT_S and len(kept) > 1:
-            total_s -= heapq.heappop(kept)[2].duration_s
-    return sorted((stretch for _, _, stretch in kept), key=lambda stretch: stretch.place)
+            total_s -= heapq.heappop(kept)[2]
+    return [each[3] for each in sorted(kept, key=lambda each: each[1])]
+
+
+def without(segments: Iterable[Segment], spans: Sequence[Span]) -> list[Segment]:
+    """What is left of `segments` once `spans` are cut out."""
+    left = []
+    for clip, times_s, observations in segments:
+        keep = np.ones(len(times_s), dtype=bool)
+        for span in spans:
+            if span.clip == clip:
+                keep &= (times_s < span.start_s) | (times_s > span.end_s)
+        left += [Segment(clip, times_s[run], observations[run]) for run in true_runs(keep)]
+    return left
+
+
+def cross_validate(method: Method, segments: Sequence[Segment]) -> tuple[Learnt, Floats]:
+    """The model, and each frame's score under a model of the other three quarters: NaN without a region."""
+    stretches = [segment.observations for segment in segments]
+    if own := getattr(method, "cross_validate", None):
+        return own(stretches)
+    learnt = method.learn(stretches)
+    scores = [
+        detection.score if detection.regions else np.nan
+        for kept, held_out in held_out_splits(stretches, FOLDS)
+        for partial in [method.learn(kept, learnt)]
+        for stretch in held_out
+        for detection in method.judge(partial, stretch)
+    ]
+    return learnt, np.array(scores, np.float32)

@@ -2,16 +2,16 @@
 
 import os
 import re
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from math import ceil, inf
 from pathlib import Path
 
-from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
-from crowdanom_utils.footage.clip import DEFAULT_FPS, TIME_SLACK_S, Clip, Frame, check_fps, check_same_size
-from crowdanom_utils.footage.pictures import PICTURE_SUFFIXES, read_picture, reader_for
-from crowdanom_utils.imaging.arrays import Pixels, Size
+from crowdanom_utils.errors import CrowdanomError
+from crowdanom_utils.footage.clip import DEFAULT_FPS, TIME_SLACK_S, Frame, Gap, StoredClip, add_gap, check_fps
+from crowdanom_utils.footage.pictures import PICTURE_SUFFIXES, count_pages, read_pictures, reader_for
+from crowdanom_utils.imaging.arrays import Pixels, Size, resize
 
+MOST_DAMAGED_FIRST = 100
 _DIGITS = re.compile(r"([0-9]+)")
 
 
@@ -21,68 +21,91 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
+def suffix_of(name: str) -> str:
+    """In lower case, at a tenth of pathlib's cost."""
+    return name[name.rfind(".") :].lower()
+
+
 def list_names(folder: Path, suffixes: Collection[str]) -> list[str]:
     """The names of the visible files in `folder` with one of `suffixes`, in natural order."""
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()]
-    return sorted((name for name in names if name[name.rfind(".") :].lower() in suffixes), key=natural_key)
+    return sorted((name for name in names if suffix_of(name) in suffixes), key=natural_key)
 
 
-class FolderClip(Clip):
-    """The PNG, JPEG, TIFF and BMP files of a folder, in natural order, `fps` to the second.
+class FolderClip(StoredClip):
+    """The pictures of a folder in natural order, or the pages of one TIFF file, `fps` to the second.
 
-    A file that cannot be read ends the clip with an error, unless its name is in `damaged`: then the
-    frame before it takes its place, with a warning, so that labels stay aligned.
+    A picture that cannot be read keeps its place, so that labels stay aligned: the one before stands in.
     """
 
     def __init__(
-        self,
-        path: str | Path,
-        fps: float | None = None,
-        *,
-        name: str | None = None,
-        start_s: float = 0.0,
-        end_s: float = inf,
-        damaged: Collection[str] = (),
+        self, path: str | Path, fps: float | None = None, *, start_s: float = 0.0, end_s: float = inf
     ) -> None:
-        self.path = Path(path)
-        self.name = name or self.path.resolve().name
-        self.fps = DEFAULT_FPS if fps is None else fps
-        self.fps_assumed = fps is None
-        self.damaged = frozenset(damaged)
         check_fps(fps)
-        if not self.path.is_dir():
-            raise CrowdanomError(f"{self.path}: no such folder.")
-        names = list_names(self.path, PICTURE_SUFFIXES)
-        if not names:
-            raise CrowdanomError(f"{self.path}: no PNG, JPEG, TIFF or BMP frames in this folder.")
-        self.first_frame, stop = (
-            ceil(min((time_s - TIME_SLACK_S) * self.fps, len(names))) for time_s in (start_s, end_s)
-        )
-        self._names = names[self.first_frame : stop]
-        if not self._names:
+        self.path = Path(path)
+        self.name = self.path.resolve().name if self.path.is_dir() else self.path.stem
+        self.fps, self.fps_assumed = fps or DEFAULT_FPS, fps is None
+        self.files = frame_files(self.path)
+        if not self.files:
             raise CrowdanomError(
-                f"{self.path}: no frames at the times chosen; it lasts {len(names) / self.fps:g} s."
+                f"{self.path}: no videos, and no PNG, JPEG, TIFF or BMP frames, in this folder."
             )
-        self.expected_frames = len(self._names)
-        self.size = Size.of(read_picture(self.path / self._names[0]))
+        self._sound, self._first_pixels = _first_sound(self.files)
+        self.size = Size.of(self._first_pixels)
+        self._start, self._stop = ((time_s - TIME_SLACK_S) * self.fps for time_s in (start_s, end_s))
+        total = len(self.files) * count_pages(self.files[self._sound])
+        self.expected_frames = max(ceil(min(self._stop, total)) - ceil(min(self._start, total)), 0)
 
-    @property
-    def files(self) -> list[Path]:
-        """The frames' files, in order."""
-        return [self.path / name for name in self._names]
+    def read(self, gaps: list[Gap]) -> Iterator[Frame]:
+        read = reader_for(self.files[self._sound :])
+        number, frame, pixels = 0, None, self._first_pixels
+        for file in self.files:
+            if number < self._start and number + (pages := count_pages(file)) <= self._start:
+                number += pages
+                continue
+            for page in _or_none(read, file):
+                if number >= self._stop:
+                    break
+                if page is not None:
+                    pixels = resize(page, self.size)
+                if number >= self._start:
+                    frame = Frame(pixels, number / self.fps)
+                    frame.number, frame.damaged = number, page is None
+                    if frame.damaged:
+                        add_gap(gaps, Gap(number, number, frame.time_s, frame.time_s))
+                    yield frame
+                number += 1
+            if number >= self._stop:
+                break
+        if frame is None:
+            raise CrowdanomError(f"{self.path}: no frames at the times chosen.")
 
-    def __iter__(self) -> Iterator[Frame]:
-        pixels: Pixels | None = None
-        files = self.files
-        read = reader_for(files)
-        for index, file in enumerate(files, self.first_frame):
-            try:
-                pixels = read(file)
-            except CrowdanomError:
-                if pixels is None or file.name not in self.damaged:
-                    raise
-                message = f"{self.name}/{file.name} is damaged; the frame before it takes its place."
-                warnings.warn(message, CrowdanomWarning, stacklevel=2)
-            check_same_size(Size.of(pixels), self.size, file)
-            yield Frame(pixels, index / self.fps)
+
+def frame_files(path: Path) -> list[Path]:
+    """The files that hold the frames of a folder or of a single file, in order."""
+    if not path.is_dir():
+        return [path]
+    files = [path / name for name in list_names(path, PICTURE_SUFFIXES)]
+    # A dangling link among the frames is a lost frame. At either end it is a stray, such as lastsnap.jpg.
+    for end in 0, -1:
+        while files and not files[end].exists():
+            del files[end]
+    return files
+
+
+def _first_sound(files: Sequence[Path]) -> tuple[int, Pixels]:
+    faults = []
+    for index, file in enumerate(files[:MOST_DAMAGED_FIRST]):
+        try:
+            return index, next(read_pictures(file))
+        except CrowdanomError as error:
+            faults.append(error)
+    raise faults[0]
+
+
+def _or_none(read: Callable[[Path], Iterable[Pixels]], file: Path) -> Iterator[Pixels | None]:
+    try:
+        yield from read(file)
+    except CrowdanomError:
+        yield None

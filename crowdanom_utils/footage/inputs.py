@@ -1,24 +1,32 @@
 """From what a user names, or hands over in Python, to clips and frames."""
 
+import os
+import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
-from crowdanom_utils.footage.clip import DEFAULT_FPS, Clip, Frame, check_fps, check_same_size, check_size
-from crowdanom_utils.footage.folders import FolderClip, list_names, natural_key
-from crowdanom_utils.footage.pictures import PICTURE_SUFFIXES, as_pixels
-
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".flv"}
+from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning, counted_noun
+from crowdanom_utils.footage.clip import (
+    DEFAULT_FPS,
+    Frame,
+    StoredClip,
+    check_fps,
+    check_same_size,
+    check_size,
+    track_label,
 )
+from crowdanom_utils.footage.folders import FolderClip, natural_key, suffix_of
+from crowdanom_utils.footage.pictures import PICTURE_SUFFIXES, as_pixels, count_pages
+
+VIDEO_SUFFIXES = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm|m2?ts|ts|mpe?g|wmv|flv|dav|h?26[45]|hevc)")
+"""FFmpeg decides what is a video. A file with one of these endings that is none is an error, not a stray."""
 MOST_STRAY_PICTURES = 9
 """A folder with no more pictures than this is not taken for frames if there are inputs below it."""
-ANNOTATED_VIDEO = "annotated.mp4"
-"""What `detect --video` writes beside its scores.csv. It is not footage."""
 
 
 def check_selection(fps: float | None, start_s: float, end_s: float | None) -> None:
@@ -28,78 +36,143 @@ def check_selection(fps: float | None, start_s: float, end_s: float | None) -> N
         raise CrowdanomError(f"The start must be 0 or more and before the end, not {start_s} and {end_s}.")
 
 
+class Input(NamedTuple):
+    """A folder of frames, or one of a file's video tracks, which count from 0."""
+
+    path: Path
+    track: int = 0
+
+    def __str__(self) -> str:
+        return track_label(*self)
+
+    @property
+    def name(self) -> str:
+        """Without the folders that lead to it."""
+        return track_label(Path(self.path.resolve().name), self.track)
+
+    def open(
+        self, *, fps: float | None = None, start_s: float = 0.0, end_s: float | None = None
+    ) -> StoredClip:
+        """As `open_clip`."""
+        check_selection(fps, start_s, end_s)
+        path, end_s = self.path, inf if end_s is None else end_s
+        if not path.exists():
+            raise CrowdanomError(f"{path}: no such file or folder.")
+        if path.is_dir() or count_pages(path) > 1:
+            return FolderClip(path, fps, start_s=start_s, end_s=end_s)
+        if path.suffix.lower() in PICTURE_SUFFIXES:
+            raise CrowdanomError(f"{path}: this is one picture. Name the folder of frames instead.")
+        from crowdanom_utils.footage.video import VideoClip  # PyAV is slow to import
+
+        return VideoClip(path, fps, track=self.track, start_s=start_s, end_s=end_s)
+
+
 def open_clip(
-    path: str | Path, *, fps: float | None = None, start_s: float = 0.0, end_s: float | None = None
-) -> Clip:
-    """Open a video file or a folder of frames, from `start_s` up to `end_s`. `fps` is for folders alone."""
-    check_selection(fps, start_s, end_s)
-    path, end_s = Path(path), inf if end_s is None else end_s
-    if path.is_dir():
-        return FolderClip(path, fps, start_s=start_s, end_s=end_s)
-    if not path.exists():
-        raise CrowdanomError(f"{path}: no such file or folder.")
-    if path.suffix.lower() in PICTURE_SUFFIXES:
-        raise CrowdanomError(f"{path}: this is one picture. Name the folder of frames instead.")
-    from crowdanom_utils.footage.video import VideoClip  # PyAV is slow to import
+    path: str | Path,
+    *,
+    fps: float | None = None,
+    start_s: float = 0.0,
+    end_s: float | None = None,
+    track: int | None = None,
+) -> StoredClip:
+    """Open a video file or a folder of frames, from `start_s` up to `end_s`.
 
-    return VideoClip(path, start_s=start_s, end_s=end_s)
+    `fps` is for footage without times of its own. `track` picks one of several video tracks, from 0.
+    """
+    clip = Input(Path(path), track or 0).open(fps=fps, start_s=start_s, end_s=end_s)
+    if track is None and (tracks := video_tracks(clip.path)) > 1:
+        message = f"{clip.path.name} has {tracks} video tracks, and this is the first. Choose with track=."
+        warnings.warn(message, CrowdanomWarning, stacklevel=2)
+    return clip
 
 
-def find_inputs(paths: Iterable[str | Path]) -> list[Path]:
-    """Replace each folder of videos, or of further folders, by the inputs in it, and drop repeats.
+def video_tracks(path: Path) -> int:
+    """How many video tracks FFmpeg finds at `path`, whatever its name."""
+    if not path.is_file() or path.suffix.lower() in PICTURE_SUFFIXES:
+        return 0
+    from crowdanom_utils.footage.containers import count_tracks
+
+    return count_tracks(path)
+
+
+def find_inputs(paths: Iterable[str | Path], passed_over: list[Path] | None = None) -> list[Input]:
+    """Every track of every video, and every folder of frames, at or under `paths`, each once.
 
     A folder `X_gt` beside a folder `X` holds masks, and is left out unless it is all that was named.
     A path that leads to no input stays in the list, so that opening it reports the fault.
+    Other files are added to `passed_over`, or else named in a warning.
     """
     named = [Path(path) for path in paths]
-    chosen = [path for path in named if not _holds_masks(path)] or named
-    found: dict[Path, Path] = {}
-    for path in chosen:
-        for each in (_inputs_under(path) if path.is_dir() else []) or [path]:
-            found.setdefault(each.resolve(), each)
+    found: dict[Input, Input] = {}
+    strays: list[Path] = []
+    for path in [path for path in named if not _holds_masks(path)] or named:
+        inputs = _inputs_under(path, strays) if path.is_dir() else _tracks_of(path)
+        for each in inputs or [Input(path)]:
+            found.setdefault(Input(each.path.resolve(), each.track), each)
+    strays = [path for path in dict.fromkeys(strays) if Input(path.resolve()) not in found]
+    if passed_over is not None:
+        passed_over += strays
+    elif strays:
+        warnings.warn(describe_passed_over(strays), CrowdanomWarning, stacklevel=2)
     return list(found.values())
+
+
+def describe_passed_over(files: Sequence[Path]) -> str:
+    names = ", ".join(path.name for path in files[:3]) + " and more" * (len(files) > 3)
+    return f"{counted_noun(len(files), 'file')} passed over, as neither video nor frames: {names}."
+
+
+def _tracks_of(path: Path) -> list[Input]:
+    tracks = video_tracks(path) or bool(VIDEO_SUFFIXES.fullmatch(path.suffix.lower()))
+    return [Input(path, track) for track in range(tracks)]
 
 
 def _holds_masks(path: Path) -> bool:
     return path.name.endswith("_gt") and (path.parent / path.name.removesuffix("_gt")).is_dir()
 
 
-def _inputs_under(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+def _inputs_under(folder: Path, strays: list[Path], above: frozenset[Path] = frozenset()) -> list[Input]:
     """The inputs in `folder`. `above` holds the folders that led here, to which a link may lead back."""
     try:
-        names = list_names(folder, VIDEO_SUFFIXES | PICTURE_SUFFIXES)
-        videos = [folder / name for name in names if name[name.rfind(".") :].lower() in VIDEO_SUFFIXES]
-        pictures = len(names) - len(videos)
-        if (folder / "scores.csv").exists():
-            videos = [video for video in videos if video.name != ANNOTATED_VIDEO]
-        # Cameras leave a thumbnail or two beside each video; people leave a video beside its frames.
-        holds_frames = pictures > 4 * len(videos) + 1
-        children = [] if holds_frames and pictures > MOST_STRAY_PICTURES else list(folder.iterdir())
+        with os.scandir(folder) as entries:
+            visible = {entry.name: entry.is_dir() for entry in entries if not entry.name.startswith(".")}
     except OSError:
-        return [folder]
+        return [Input(folder)]
+    if {"scores.csv", "detect.json"} <= visible.keys():
+        return []  # Results, whose annotated video is no footage.
+    pictures = {name for name in visible if not visible[name] and suffix_of(name) in PICTURE_SUFFIXES}
+    others = sorted(visible.keys() - pictures, key=natural_key)
+    tracks = {name: _tracks_of(folder / name) for name in others if not visible[name]}
+    videos = [each for found in tracks.values() for each in found]
+    strays += [folder / name for name, found in tracks.items() if not found]
     above |= {folder.resolve()}
+    children = [folder / name for name in others if visible[name]]
     nested = [
         found
-        for child in sorted(children, key=lambda child: natural_key(child.name))
-        if child.is_dir()
-        and not (child.name.startswith(".") or _holds_masks(child) or child.resolve() in above)
-        for found in _inputs_under(child, above)
+        for child in children
+        if not (_holds_masks(child) or child.resolve() in above)
+        for found in _inputs_under(child, strays, above)
     ]
-    if nested or not holds_frames:
-        return videos + nested
-    for video in videos:
-        message = f"{video} is left out, as its folder is read as frames. Name it to include it."
-        warnings.warn(message, CrowdanomWarning, stacklevel=2)
-    return [folder]
+    # Cameras leave a thumbnail or two beside each video; people leave a video beside its frames.
+    if len(pictures) > max(4 * len(videos) + 1, MOST_STRAY_PICTURES if nested else 0):
+        return [Input(folder), *videos, *nested]
+    files = [folder / name for name in sorted(pictures, key=natural_key)]
+    stacks = [file for file in files if count_pages(file) > 1]
+    strays += [file for file in files if file not in stacks]
+    return videos + [Input(file) for file in stacks] + nested
 
 
-def as_frames(frames: Iterable[Frame | np.ndarray], fps: float = DEFAULT_FPS) -> Iterator[Frame]:
+def as_frames(frames: Iterable[Frame | np.ndarray], fps: float | None = None) -> Iterator[Frame]:
     """Pass frames on as they arrive; arrays (grey or RGB, 8-bit, 16-bit or 0-1) are timed by `fps`."""
     check_fps(fps)
     first = None
     for index, item in enumerate(frames):
         # A copy, because a camera's driver may fill the same buffer again.
-        frame = item if isinstance(item, Frame) else Frame(as_pixels(np.array(item)), index / fps)
+        frame = (
+            item
+            if isinstance(item, Frame)
+            else Frame(as_pixels(np.array(item)), index / (fps or DEFAULT_FPS))
+        )
         if first is None:
             first = frame.size
             check_size(first, "The footage")

@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 T = TypeVar("T")
+FOLDS = 4
 
 
 def held_out_splits(

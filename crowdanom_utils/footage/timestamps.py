@@ -1,50 +1,96 @@
-"""Turning the timestamps that a file has into times that always increase."""
+"""Frame numbers and times, from a video's packets alone, so that they do not depend on what is decoded."""
 
+from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Iterable, Iterator
-from heapq import heappop, heappush
 from math import inf
-from typing import TypeVar
+from typing import NamedTuple
 
-Item = TypeVar("Item")
-REORDER_FRAMES = 8
+REORDER_FRAMES = 16
+"""No codec stores a frame further than this from its place."""
+TICKS_PER_S = 10**9
+STEADY_STEPS = 10
+LONGEST_DROP_S = 1.0
+"""In a steady stream a hole up to this long is lost frames. A longer one is a pause, unless damage shows."""
 
 
-def unwrapped(stamped: Iterable[tuple[Item, float | None]], period_s: float) -> Iterator[tuple[Item, float]]:
-    """Put stamps on one clock: a missing one is a period on, and a jump back carries on from where it was."""
-    offset_s, latest_s = 0.0, None
-    for item, stamp_s in stamped:
-        following_s = 0.0 if latest_s is None else latest_s + period_s
-        time_s = following_s if stamp_s is None else stamp_s + offset_s
-        if latest_s is not None and time_s < latest_s - (2 * REORDER_FRAMES + 0.5) * period_s:
-            offset_s += following_s - time_s
+class Slot(NamedTuple):
+    """One packet's place in the video. The `missing` frames just before it have left no packet at all."""
+
+    number: int
+    time_s: float
+    missing: int
+
+
+class FrameClock:
+    """Packets are stamped in the order of the file, and their slots dealt out in the order of display."""
+
+    def __init__(self, period_s: float, *, origin_tick: int = 0) -> None:
+        self.waiting: deque[int] = deque()
+        """The sorted ticks whose slots are not yet dealt."""
+        self._period_s, self._origin_tick = period_s, origin_tick
+        self._recent_s: deque[float] = deque(maxlen=REORDER_FRAMES + 1)
+        self._latest_s, self._offset_s = -period_s, 0.0
+        self._suspect_ticks: list[int] = []
+        self._last = Slot(-1, -inf, 0)
+        self.step_s, self._steady_steps = period_s, 0.0
+
+    def stamp(self, stamp_s: float | None, *, key: bool, suspect: bool = False, shown: bool = True) -> int:
+        """The next packet's tick. No stamp means a period on; a clock that is set back carries on.
+
+        `suspect` says that bytes are lost near this packet.
+        """
+        following_s = self._latest_s + self._period_s
+        time_s = following_s if stamp_s is None else stamp_s + self._offset_s
+        if stamp_s is None:
+            self._steady_steps = -inf  # A hole may be a wrong guess.
+        # Reordering never puts a key frame before an earlier packet, or any frame before all the recent ones.
+        full = len(self._recent_s) == self._recent_s.maxlen
+        earliest_s = self._latest_s if key else min(self._recent_s) if full else -inf
+        if self._recent_s and time_s < earliest_s - self._period_s / 2:
+            self._offset_s += following_s - time_s
             time_s = following_s
-        latest_s = time_s if latest_s is None else max(latest_s, time_s)
-        yield item, time_s
+            self._recent_s.clear()
+        tick = round(time_s * TICKS_PER_S)
+        if suspect:
+            insort(self._suspect_ticks, tick)
+            insort(self._suspect_ticks, round(self._latest_s * TICKS_PER_S))
+        self._latest_s = max(self._latest_s, time_s) if self._recent_s else time_s
+        self._recent_s.append(time_s)
+        if shown and tick >= self._origin_tick:
+            place = len(self.waiting)
+            while place and self.waiting[place - 1] > tick:
+                place -= 1
+            self.waiting.insert(place, tick)
+        return tick
 
+    def time_s(self, tick: int) -> float:
+        """Seconds from the first frame."""
+        return (tick - self._origin_tick) / TICKS_PER_S
 
-def in_order(
-    stamped: Iterable[tuple[Item, float | None]], period_s: float, *, window: int = REORDER_FRAMES
-) -> Iterator[tuple[Item, float]]:
-    """Give each item a time later than the one before, keeping the items' own order.
+    def deal(self) -> Slot:
+        """The earliest waiting slot. Times always increase, even where stamps repeat."""
+        tick = self.waiting.popleft()
+        last, time_s = self._last, self.time_s(tick)
+        step_s = time_s - last.time_s
+        missing = 0
+        if last.number >= 0 and step_s > 1.5 * self.step_s and self._is_loss(tick, step_s):
+            missing = round(step_s / self.step_s) - 1
+        elif 0 < step_s < inf:
+            on_time = self._on_time(step_s)
+            self.step_s = self._period_s if on_time else step_s
+            self._steady_steps += 1 if on_time else -inf
+        time_s = time_s if step_s > 0 else last.time_s + min(self._period_s / 2, 1e-3)
+        self._last = Slot(last.number + 1 + missing, time_s, missing)
+        return self._last
 
-    A decoder returns pictures in the right order even where their stamps are shuffled, so the stamps
-    are sorted within a short `window` and dealt out again.
-    """
-    waiting: deque[Item] = deque()
-    stamps: list[float] = []
-    given_s = -inf
+    def _on_time(self, step_s: float) -> bool:
+        return abs(step_s / self._period_s - 1) < 0.25
 
-    def deal() -> tuple[Item, float]:
-        nonlocal given_s
-        stamp_s = heappop(stamps)
-        given_s = stamp_s if stamp_s > given_s else given_s + period_s / 2
-        return waiting.popleft(), given_s
-
-    for item, time_s in unwrapped(stamped, period_s):
-        waiting.append(item)
-        heappush(stamps, time_s)
-        if len(waiting) > window:
-            yield deal()
-    while waiting:
-        yield deal()
+    def _is_loss(self, tick: int, hole_s: float) -> bool:
+        """Whether the hole before `tick` is lost frames, and not a pause or a change of rate."""
+        reach = REORDER_FRAMES / 2 * self.step_s * TICKS_PER_S
+        first = bisect_left(self._suspect_ticks, tick - hole_s * TICKS_PER_S - reach)
+        if first < bisect_left(self._suspect_ticks, tick + reach):
+            return True
+        resumes = len(self.waiting) > 3 and self._on_time((self.waiting[3] - tick) / 4 / TICKS_PER_S)
+        return resumes and hole_s <= LONGEST_DROP_S and self._steady_steps >= STEADY_STEPS

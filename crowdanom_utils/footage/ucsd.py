@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from crowdanom_utils.footage.clip import Clip, check_same_size
 from crowdanom_utils.footage.dataset import Dataset, LabelledClip
 from crowdanom_utils.footage.download import Source, fetch, hash_files, unpack
 from crowdanom_utils.footage.folders import FolderClip, list_names
-from crowdanom_utils.footage.pictures import read_picture
+from crowdanom_utils.footage.pictures import read_pictures
 from crowdanom_utils.imaging.arrays import Mask, Size
 
 SOURCE = Source(
@@ -22,7 +22,6 @@ SOURCE = Source(
 )
 ARCHIVE_ROOT = "UCSD_Anomaly_Dataset.v1p2"
 FULL_PED1_MASKS = "UCSDped1_full_masks"
-DAMAGED_PED1_FRAME = PurePosixPath("Test/Test017/142.tif")
 OFFICIAL_FRAMES = {"ped1": 14_000, "ped2": 4_560}
 FPS = 10.0
 KEY_FRAME_PERIOD = 12
@@ -43,10 +42,10 @@ def load_ucsd(name: str, data: Path | None = None) -> Dataset:
         )
     full_masks = _find_full_masks(subset, data) if name == "ped1" else None
 
-    train = tuple(_open_clip(folder) for folder in train_folders)
+    train = tuple(FolderClip(folder, FPS) for folder in train_folders)
     test, mask_files = [], []
     for folder, clip_spans in zip(test_folders, spans, strict=True):
-        clip = _open_clip(folder)
+        clip = FolderClip(folder, FPS)
         mask_folder = (full_masks or folder.parent) / f"{folder.name}_gt"
         masks = _list_masks(mask_folder, clip) if full_masks or mask_folder.is_dir() else []
         read_masks = partial(_read_masks, masks, clip.size) if masks else None
@@ -109,11 +108,6 @@ def _numbered(folder: Path, suffix: str) -> list[Path]:
     return [folder / name for name in names]
 
 
-def _open_clip(folder: Path) -> FolderClip:
-    damaged = folder.name == DAMAGED_PED1_FRAME.parent.name  # Ped2 has no such clip
-    return FolderClip(folder, fps=FPS, damaged={DAMAGED_PED1_FRAME.name} if damaged else ())
-
-
 def _list_masks(folder: Path, clip: FolderClip) -> list[Path]:
     masks = _numbered(folder, ".bmp")
     if len(masks) != clip.expected_frames:
@@ -126,7 +120,7 @@ def _list_masks(folder: Path, clip: FolderClip) -> list[Path]:
 def _read_masks(files: Sequence[Path], size: Size) -> Mask:
     masks = np.empty((len(files), size.height, size.width), dtype=bool)
     for mask, file in zip(masks, files, strict=True):
-        pixels = read_picture(file)
+        pixels = next(read_pictures(file))
         check_same_size(Size.of(pixels), size, file)
         mask[:] = np.atleast_3d(pixels)[..., 0] > 0
     return masks
@@ -158,7 +152,7 @@ def _ped1_notes(test: Sequence[LabelledClip], *, full_masks: bool) -> list[str]:
     )
     return [
         f"Pixel-level figures use {masks}",
-        f"{DAMAGED_PED1_FRAME} is damaged in the official archive. Unless it has been mended, the frame "
+        "Test/Test017/142.tif is damaged in the official archive. Unless it has been mended, the frame "
         "before it takes its place, so that the labels stay aligned.",
         "Test012 jumps at frame 107 in the official archive, and is scored as it is.",
     ]

@@ -6,43 +6,46 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from crowdanom_utils.footage.clip import Frame
+from crowdanom_utils.footage.timestamps import Slot
 from crowdanom_utils.imaging.arrays import Pixels, Size, resize
 
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+
+class Display:
+    """How a player shows a track: turned and mirrored by its display matrix, at its first frame's size."""
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self.transposed = abs(b) > abs(a)
+        across, down = (c, b) if self.transposed else (a, d)
+        self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+        self.size = self.stored(Size(first.width, first.height))
+        self.converter = VideoReformatter()
+
+    def stored(self, size: Size) -> Size:
+        """An upright picture's size as the file has it, and the other way round."""
+        return Size(size.height, size.width) if self.transposed else size
+
+    def upright(self, pixels: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((pixels.swapaxes(0, 1) if self.transposed else pixels)[self._flips])
 
 
 class VideoFrame(Frame):
     """A decoded picture that is converted only when someone looks at it."""
 
-    def __init__(
-        self,
-        picture: av.VideoFrame,
-        time_s: float,
-        size: Size,
-        turn_degrees: int,
-        converter: VideoReformatter,
-    ) -> None:
-        self._picture = picture
-        self._turn_degrees = turn_degrees
-        self._converter = converter
-        self.time_s = time_s
-        self.size = size
+    def __init__(self, picture: av.VideoFrame, slot: Slot, display: Display, *, damaged: bool) -> None:
+        self._picture, self._display = picture, display
+        self.number, self.time_s, self.size, self.damaged = slot.number, slot.time_s, display.size, damaged
 
-    def gray(self, size: Size | None = None) -> Pixels:
-        return resize(self._upright(_gray_levels(self._picture)), size or self.size)
+    def _gray(self, size: Size) -> Pixels:
+        return self._display.upright(resize(_gray_levels(self._picture), self._display.stored(size)))
 
     def rgb(self, size: Size | None = None) -> Pixels:
-        width, height = turned(size or self.size, self._turn_degrees)
-        picture = self._converter.reformat(self._picture, width, height, "rgb24", interpolation="AREA")
-        return self._upright(picture.to_ndarray()).copy()
-
-    def _upright(self, pixels: np.ndarray) -> np.ndarray:
-        return cv2.rotate(pixels, _TURNS[self._turn_degrees]) if self._turn_degrees else pixels
-
-
-def turned(size: Size, degrees: int) -> Size:
-    """The size of a picture once it is turned by a multiple of 90 degrees."""
-    return Size(size.height, size.width) if degrees % 180 else size
+        width, height = self._display.stored(size or self.size)
+        picture = self._display.converter.reformat(
+            self._picture, width, height, "rgb24", interpolation="AREA"
+        )
+        return self._display.upright(picture.to_ndarray()).copy()
 
 
 def _gray_levels(picture: av.VideoFrame) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Names for the arrays that pass between layers, and the one way to resize them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
@@ -10,6 +11,8 @@ Pixels = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
+Learnt = Mapping[str, np.ndarray]
+"""What a method has learnt, as named arrays."""
 
 
 class Size(NamedTuple):
@@ -37,3 +40,8 @@ def resize(image: np.ndarray, size: Size) -> np.ndarray:
     # For so slight a shrinking, linear interpolation misses no pixel either, and takes a third of the time.
     slight = 1 <= width / size[0] <= 1.5 and 1 <= height / size[1] <= 1.5
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if slight else cv2.INTER_AREA)
+
+
+def resize_mask(mask: Mask, size: Size) -> Mask:
+    """True wherever any of the pixels that it covers is."""
+    return resize(mask.astype(np.float32), size) > 0

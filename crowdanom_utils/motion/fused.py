@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from crowdanom_utils.footage.clip import Frame
-from crowdanom_utils.imaging.arrays import Mask
+from crowdanom_utils.imaging.arrays import Learnt, Mask
 from crowdanom_utils.motion.appearance import CLOSE_UP, Glance, Strangeness, glance, learn_memory
 from crowdanom_utils.motion.cues import CUES, Reading, read_cues
-from crowdanom_utils.motion.method import Learnt, MotionMethod, Stretches
+from crowdanom_utils.motion.method import MotionMethod, Stretches
 from crowdanom_utils.motion.network import convolutions
 from crowdanom_utils.motion.watcher import Blinds, Movement
 
@@ -61,6 +61,7 @@ class FusedMethod(MotionMethod):
             yield Reading(movement, np.vstack([values, strange]), np.vstack([weights, weight]))
 
     def _learn_usual(self, stretches: Stretches) -> dict[str, np.ndarray]:
+        stretches = [[each for each in stretch if each] for stretch in stretches]
         usual = super()._learn_usual([[each.movement for each in stretch] for stretch in stretches])
         glances = [each.glance for stretch in stretches for each in stretch if each.glance]
         return usual | {"memory": learn_memory(glances)}

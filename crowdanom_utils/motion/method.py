@@ -1,6 +1,6 @@
 """The `motion` method: speed, direction, size and presence against what is usual at each place."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,20 +8,15 @@ import numpy as np
 
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.footage.clip import Frame
-from crowdanom_utils.footage.stretches import held_out_splits
-from crowdanom_utils.imaging.arrays import Floats, Mask
+from crowdanom_utils.footage.stretches import FOLDS, held_out_splits
+from crowdanom_utils.imaging.arrays import Floats, Learnt, Mask
 from crowdanom_utils.imaging.regions import Detection
 from crowdanom_utils.motion.cues import CUES, Reading, read_cues
 from crowdanom_utils.motion.usual import learn_usual
-from crowdanom_utils.motion.verdict import FLOOR_SCORE, verdict
+from crowdanom_utils.motion.verdict import FLOOR_SCORE, combined, verdict
 from crowdanom_utils.motion.watcher import Movement, Watcher
 
-Learnt = Mapping[str, np.ndarray]
 Stretches = Sequence[Sequence[Any]]
-
-EDGE_FOLDS = 4
-EDGE_SAMPLES = 2000
-"""At most about this many pictures of each fold set the cues' edges."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +43,37 @@ class MotionMethod:
         return map(self._watcher(ignored).see, frames)
 
     def learn(self, stretches: Stretches, like: Learnt | None = None) -> Learnt:
-        """What is usual, and for each cue the edge of the ordinary.
+        """What is usual, and for each cue the edge of the ordinary."""
+        return self.cross_validate(stretches)[0] if like is None else {**like, **self._learn_usual(stretches)}
+
+    def cross_validate(self, stretches: Stretches) -> tuple[Learnt, Floats]:
+        """The model, and each frame's score under a model that has not seen it: NaN without a region.
 
         Edges come from footage held out of the learning. So a cue that this camera's normal life keeps
         surprising, such as direction in a milling crowd, has to be all the stronger to count.
         """
-        stretches = [[seen for seen in stretch if seen] for stretch in stretches]
+        names = type(self).cues
+        pooled = [
+            reading and reading.pooled()
+            for kept, held_out in held_out_splits(stretches, FOLDS)
+            for partial in [self._learn_usual(kept)]
+            for stretch in held_out
+            for reading in self.readings(partial, stretch)
+        ]
+        peaks = [each.max(axis=1, initial=0) for each in pooled if each is not None] or [np.zeros(len(names))]
         usual = self._learn_usual(stretches)
-        allowance, crossings = usual.pop("allowance"), usual["crossings"].item()
-        if like:
-            # The threshold is set without the allowance, which can then only make the detector quieter.
-            return usual | {"edges": like["edges"]}
-        return usual | {"speed": usual["speed"] * allowance, "edges": self._learn_edges(stretches, crossings)}
+        edges = [
+            CUES[name].edge(seen, usual["crossings"].item())
+            for name, seen in zip(names, np.transpose(peaks), strict=True)
+        ]
+        # The held-out scores are without the allowance, which can then only make the detector quieter.
+        learnt = usual | {"speed": usual["speed"] * usual["allowance"], "edges": np.array(edges)}
+        del learnt["allowance"]
+        scales, scores, latest = self.scales(learnt), [], np.nan
+        for each in pooled:
+            latest = latest if each is None else combined(each * scales).max(initial=0) or np.nan
+            scores.append(latest)
+        return learnt, np.array(scores, np.float32)
 
     def judge(self, learnt: Learnt, observations: Iterable[Any]) -> Iterator[Detection]:
         """Each frame's regions. A frame that tells nothing new repeats the last verdict."""
@@ -82,16 +96,4 @@ class MotionMethod:
         return Watcher(ignored, path_memory_s=self.path_memory_s)
 
     def _learn_usual(self, stretches: Stretches) -> dict[str, np.ndarray]:
-        return learn_usual([movement for stretch in stretches for movement in stretch])
-
-    def _learn_edges(self, stretches: Stretches, crossings: float) -> Floats:
-        names = type(self).cues
-        peaks = [
-            reading.pooled().max(axis=1, initial=0)
-            for kept, held_out in held_out_splits(stretches, EDGE_FOLDS)
-            for usual in [self._learn_usual(kept)]
-            for stretch in held_out[:: sum(map(len, held_out)) // EDGE_SAMPLES + 1]
-            for reading in filter(None, self.readings(usual, stretch))
-        ]
-        by_cue = np.array(peaks or [np.zeros(len(names))]).T
-        return np.array([CUES[name].edge(seen, crossings) for name, seen in zip(names, by_cue, strict=True)])
+        return learn_usual([movement for stretch in stretches for movement in stretch if movement])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdanom_utils.footage.clip import Frame
-from crowdanom_utils.imaging.arrays import Floats, Integers, Mask, Pixels, Size, resize
+from crowdanom_utils.imaging.arrays import Floats, Integers, Mask, Pixels, Size, resize_mask
 from crowdanom_utils.motion.background import Background
 from crowdanom_utils.motion.flow import sparse_flow
 from crowdanom_utils.motion.grid import COLUMNS, PICTURE, ROWS, cell_means
@@ -20,6 +20,8 @@ LONGEST_FREEZE_S = 0.6
 LONGEST_STEP_S = 2.5
 """After a longer gap, paths cannot be followed and begin again."""
 UPHEAVAL_CELLS = 80
+LEAST_STEPS = 5
+"""However slow the footage, a path is averaged over this many steps, or its bad matches would not cancel."""
 
 
 class Movement(NamedTuple):
@@ -46,7 +48,7 @@ class Blinds:
 
     def __init__(self, ignored: Mask | None, size: Size) -> None:
         self._size = size
-        self.hidden = None if ignored is None else resize(ignored.astype(np.float32), size) > 0
+        self.hidden = None if ignored is None else resize_mask(ignored, size)
 
     def picture(self, frame: Frame) -> Pixels:
         picture = frame.gray(self._size)
@@ -84,7 +86,7 @@ class Watcher:
         self._paths = np.zeros((ROWS, COLUMNS, 3), dtype=np.float32)
         self._flow = np.zeros_like(self._paths)
         self._background = Background(now.cells, self._watched)
-        self._age_s = 0.0
+        self._age = 0.0  # In path memories.
         self._leaps = self._changed_count = 0
 
     def _advance(self, now: View, step_s: float) -> bool:
@@ -96,16 +98,20 @@ class Watcher:
         upheaval = count > 1.3 * self._changed_count + UPHEAVAL_CELLS
         self._changed_count = count
         flow = sparse_flow(now.levels, before.levels, changed, self._flow)
-        keep = exp(-step_s / self._path_memory_s)
-        self._paths = extend_paths(self._paths, flow, self._true_step_s(flow, step_s), keep)
+        fading = self._fading(step_s)
+        self._paths = extend_paths(self._paths, flow, self._true_step_s(flow, step_s), exp(-fading))
         self._flow = flow
-        self._age_s += step_s
+        self._age += fading
         self._background.update(now.cells, changed, self._paths, step_s, shake=shake, upheaval=upheaval)
         return True
 
+    def _fading(self, step_s: float) -> float:
+        """A step's length in path memories."""
+        return min(step_s / self._path_memory_s, 1 / LEAST_STEPS)
+
     def _true_step_s(self, flow: Floats, step_s: float) -> float:
         """The time that has really passed: when everything leaps at once, frames were dropped."""
-        times_s = times_taken(self._paths, flow, 0.25 * (1 - exp(-self._age_s / self._path_memory_s)))
+        times_s = times_taken(self._paths, flow, 0.25 * (1 - exp(-self._age)))
         if len(times_s) < 4:
             return step_s
         taken_s = ranked(times_s, 0.5)
@@ -116,11 +122,11 @@ class Watcher:
     def _movement(self, size: Size, step_s: float) -> Movement:
         paths = self._paths.reshape(-1, 3)
         # One step proves little: across a cut, every patch finds some look-alike.
-        one_step = 0.6 * (1 - exp(-step_s / self._path_memory_s))
+        one_step = 0.6 * (1 - exp(-self._fading(step_s)))
         occupied = self._background.occupied.ravel() - one_step
         cells = (occupied > 0).nonzero()[0]
         # A path cannot be older than the clip, so the first second's evidence is scaled up, with care.
-        most = 1 - 0.9 * exp(-self._age_s / self._path_memory_s) - one_step
+        most = 1 - 0.9 * exp(-self._age) - one_step
         found = paths.take(cells, axis=0)
         evidence = np.maximum(found[:, 2] - one_step, 0) / most
         return Movement(size, step_s, cells.astype(np.uint16), found[:, :2], evidence, occupied[cells])

@@ -2,17 +2,24 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from math import isfinite
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
 
 from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
-from crowdanom_utils.footage.inputs import check_selection, find_inputs
+from crowdanom_utils.files import named_on_failure
+from crowdanom_utils.footage.inputs import Input, check_selection, find_inputs
 from crowdanom_utils.review.job import Job, Outcome
 from crowdanom_utils.review.progress import Progress, progress_bar
-from crowdanom_utils.review.record import INDEX, output_folders
+from crowdanom_utils.review.record import INDEX, output_folders, records_in
+from crowdanom_utils.review.reuse import footage_files, refuse_to_replace_inputs, same_settings
 
 MOST_JOBS = 8
 """Each input in flight may take 500 MB, so more cores than this are used only on request."""
@@ -35,40 +42,92 @@ def detect_files(
     start_method: str | None = "spawn",
     scheduler: str | None = None,
     show_progress: bool = False,
+    passed_over: list[Path] | None = None,
 ) -> list[Outcome]:
     """What `crowdanom detect` does, with the same options. See docs/your-own-video.md.
 
     One bad input does not stop the others, so look at each outcome's `fault`. `jobs` inputs run at a time
     (None: one for each core), in processes begun by `multiprocessing`'s `start_method` (None: its default).
+    Files that are not footage are added to `passed_over`, or else named in a warning.
     """
     check_selection(fps, start_s, end_s)
     detector = Detector.load(model)
     threshold = _threshold(detector, threshold, false_alarm_rate)
-    sources = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
+    named = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise CrowdanomError(f"{out}: this is a file, and the output must be a folder.")
     if scheduler:
-        sources, out = [source.absolute() for source in sources], out.absolute()
+        named, out = [path.absolute() for path in named], out.absolute()
     made_by = (
         f"crowdanom {version('crowdanom')}, model {hashlib.sha256(Path(model).read_bytes()).hexdigest()}"
     )
     selection = {"fps": fps, "start_s": start_s, "end_s": end_s}
-    work = [
-        Job(detector, source, folder, threshold, made_by, selection, video, report, force)
-        for source, folder in zip(sources, output_folders(sources, out), strict=True)
-    ]
-    total_frames = sum(job.expected_frames for job in work)
-    with progress_bar(total_frames or None, "Detecting", shown=show_progress) as progress:
-        outcomes = _run(work, progress, jobs, scheduler, start_method)
-    for outcome in outcomes:
-        for caution in outcome.cautions:
-            warnings.warn(f"{outcome.source.name}: {caution}", CrowdanomWarning, stacklevel=2)
-    if out.is_dir() and ((report and len(work) > 1) or (out / INDEX).exists()):
-        from crowdanom_utils.review.report import write_index
+    with _alone_in(out):
+        sources = _with_vanished(
+            find_inputs(named, passed_over), named, out, {"made_by": made_by, **selection}
+        )
+        folders = output_folders(sources, out)
+        refuse_to_replace_inputs(folders, [Path(model), *(source.path for source in sources)])
+        work = [
+            Job(detector, source, folder, threshold, made_by, selection, video, report, force)
+            for source, folder in zip(sources, folders, strict=True)
+        ]
+        total_frames = sum(job.expected_frames for job in work) if show_progress else 0
+        with progress_bar(total_frames or None, "Detecting", shown=show_progress) as progress:
+            outcomes = _run(work, progress, jobs, scheduler, start_method)
+        for outcome in outcomes:
+            for caution in outcome.cautions:
+                warnings.warn(f"{outcome.source.name}: {caution}", CrowdanomWarning, stacklevel=2)
+        if (report and len(work) > 1) or (out / INDEX).exists():
+            from crowdanom_utils.review.report import write_index
 
-        write_index(out, force=force and report)
+            try:
+                write_index(out, force=force and report)
+            except CrowdanomError as error:  # The inputs' outcomes must still reach the user.
+                outcomes[-1] = replace(outcomes[-1], fault=f"{outcomes[-1].fault} {error}".strip())
     return outcomes
+
+
+@contextmanager
+def _alone_in(out: Path) -> Iterator[None]:
+    """Wait for any other run that is writing to `out`. The system frees the lock of one that was killed."""
+    lock, existed = FileLock(out / ".lock"), out.exists()
+    with named_on_failure(out):
+        out.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            warnings.warn(f"{out}: waiting for another run to finish there.", CrowdanomWarning, stacklevel=4)
+            lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+            if not existed:
+                out.rmdir()  # Only an empty folder goes.
+        lock.release()
+
+
+def _with_vanished(found: list[Input], named: list[Path], out: Path, settings: dict[str, Any]) -> list[Input]:
+    """Add the inputs under `named` that have results here but are gone: a new threshold is theirs too."""
+    places = {path.resolve() for path in named}
+    known = {Input(each.path.resolve(), each.track) for each in found}
+    vanished = [
+        record.input
+        for record in records_in(out).values()
+        if record.input not in known
+        and places & {record.input.path, *record.input.path.parents}
+        and record.complete
+        and same_settings(record.settings, settings)
+        and not footage_files(record.input.path)
+    ]
+    # A folder that has been emptied is no fault, if what it held has results.
+    emptied = {folder for each in vanished for folder in each.path.parents}
+    return [
+        each for each in found if each.path.resolve() not in emptied or footage_files(each.path)
+    ] + vanished
 
 
 def _threshold(detector: Detector, threshold: float | None, false_alarm_rate: float | None) -> float:

@@ -2,35 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdanom_utils.imaging.arrays import Floats, Mask
+from crowdanom_utils.detectors.camera import CameraFault
+from crowdanom_utils.imaging.arrays import Floats, Integers, Mask
 from crowdanom_utils.imaging.regions import Box
 
 EVENT_GAP_S = 2.0
 """Alarms this close together are one event: a cyclist is often hidden for a second behind a walker."""
+_SLACK_S = 1e-5
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """The time and score of every frame of a clip, whose first is number `first_frame` in its file."""
+    """The time, score and number of every frame of a clip. Without `numbers`, frames count from 0."""
 
     times_s: Floats
     scores: Floats
-    first_frame: int = 0
+    numbers: Integers | None = None
 
-    def alarms(self, threshold: float, *, muted: Sequence[tuple[float, float]] = ()) -> Mask:
-        """True where the score passes `threshold`, except strictly inside the `muted` spans of time."""
+    @cached_property
+    def frames(self) -> Integers:
+        return np.arange(len(self.scores)) if self.numbers is None else self.numbers
+
+    def rows(self, start_s: float, end_s: float) -> slice:
+        """The frames from `start_s` to `end_s`, both included."""
+        return slice(*self.times_s.searchsorted([start_s - _SLACK_S, end_s + _SLACK_S]).tolist())
+
+    def alarms(self, threshold: float, *, faults: Sequence[CameraFault] = ()) -> Mask:
+        """True where the score passes `threshold`, except during the camera's `faults`."""
         alarms = self.scores > threshold
-        for after_s, before_s in muted:
-            alarms &= (self.times_s <= after_s) | (self.times_s >= before_s)
+        for fault in faults:
+            alarms[self.rows(fault.start_s, fault.end_s)] = False
         return alarms
 
 
 class Event(NamedTuple):
-    """A stretch of alarms, both ends included. The box and cue are those of its highest score."""
+    """A run of alarms, with the box and cue of its highest score, or a camera fault. Both ends count."""
 
     rank: int
     start_frame: int
@@ -44,34 +55,23 @@ class Event(NamedTuple):
     cue: str = ""
 
 
-def find_events(timeline: Timeline, alarms: Mask, *, gap_s: float = EVENT_GAP_S) -> list[Event]:
+def find_events(
+    timeline: Timeline, alarms: Mask, *, gap_s: float = EVENT_GAP_S, faults: Sequence[CameraFault] = ()
+) -> list[Event]:
     """Join alarms that are at most `gap_s` apart, or on neighbouring frames. The highest peak comes first."""
     rows = np.flatnonzero(alarms)
-    if not len(rows):
-        return []
     apart = (np.diff(timeline.times_s[rows]) > gap_s + 1e-6) & (np.diff(rows) > 1)
-    spans = [
-        (int(run[0]), int(run[-1]), int(run[timeline.scores[run].argmax()]))
-        for run in np.split(rows, np.flatnonzero(apart) + 1)
-    ]
-    spans.sort(key=lambda span: -timeline.scores[span[2]])
-    return [
-        Event(
-            rank=rank,
-            start_frame=timeline.first_frame + start,
-            end_frame=timeline.first_frame + end,
-            start_s=float(timeline.times_s[start]),
-            end_s=float(timeline.times_s[end]),
-            peak_frame=timeline.first_frame + peak,
-            peak_s=float(timeline.times_s[peak]),
-            peak_score=float(timeline.scores[peak]),
+    runs = [(run, "") for run in np.split(rows, np.flatnonzero(apart) + 1)]
+    runs += [(np.r_[timeline.rows(fault.start_s, fault.end_s)], fault.cue) for fault in faults]
+    spans = [([run[0], run[-1], run[timeline.scores[run].argmax()]], cue) for run, cue in runs if len(run)]
+    spans.sort(key=lambda span: -timeline.scores[span[0][2]])
+    events = []
+    for rank, (span, cue) in enumerate(spans, 1):
+        (start, end, peak), (start_s, end_s, peak_s) = (
+            timeline.frames[span].tolist(),
+            timeline.times_s[span].tolist(),
         )
-        for rank, (start, end, peak) in enumerate(spans, 1)
-    ]
-
-
-def clock(time_s: float) -> str:
-    """A time as a video player shows it, to a tenth of a second: 1:02:03.4, or 2:03.4 within the hour."""
-    minutes, tenths = divmod(round(time_s * 10), 600)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{tenths / 10:04.1f}" if hours else f"{minutes}:{tenths / 10:04.1f}"
+        events.append(
+            Event(rank, start, end, start_s, end_s, peak, peak_s, float(timeline.scores[span[2]]), cue=cue)
+        )
+    return events

@@ -8,26 +8,28 @@ from typing import Any
 
 import numpy as np
 
+from crowdanom_utils.detectors.camera import CameraFault, CameraMonitor
 from crowdanom_utils.detectors.detector import Detector
-from crowdanom_utils.detectors.look import LookCheck, other_views
+from crowdanom_utils.detectors.views import SAME_VIEW
 from crowdanom_utils.errors import CrowdanomError
-from crowdanom_utils.footage.clip import Clip
-from crowdanom_utils.footage.inputs import ANNOTATED_VIDEO, open_clip
+from crowdanom_utils.footage.clip import Gap, StoredClip
+from crowdanom_utils.footage.inputs import Input
 from crowdanom_utils.imaging.arrays import Mask, Size
 from crowdanom_utils.review import tables
-from crowdanom_utils.review.events import Event, Timeline, clock, find_events
+from crowdanom_utils.review.events import Event, Timeline, find_events
 from crowdanom_utils.review.overlay import Overlay
 from crowdanom_utils.review.progress import Progress, counted
-from crowdanom_utils.review.record import REPORT, Record, checksums, publish, staging
-from crowdanom_utils.review.reuse import record_for, refuse_to_replace, users_files
+from crowdanom_utils.review.record import ANNOTATED_VIDEO, REPORT, UNLIKE, Record, checksums, publish, staging
+from crowdanom_utils.review.reuse import footage_files, record_for, refuse_to_replace, users_files
 from crowdanom_utils.review.tables import EVENTS, REGIONS, SCORES
 
 VIDEO_SIDE = 1920
+LIKENESS_EVERY_S = 2.0
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one input. `fault` is empty if and only if all of it was scored and written."""
+    """What became of one input. `fault` is empty if and only if it was read to its end and all is written."""
 
     source: Path
     folder: Path
@@ -37,9 +39,12 @@ class Outcome:
     events: list[Event] = field(default_factory=list)
     reused: bool = False
     """The scores are those of an earlier run."""
+    track: int = 0
     fps_assumed: bool = False
-    other_view: bool = False
-    """Some or all of the footage does not show the model's scene, and can raise no alarm."""
+    gaps: list[Gap] = field(default_factory=list)
+    camera_faults: list[CameraFault] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """The gaps and the camera's faults, in words."""
     cautions: list[str] = field(default_factory=list)
 
 
@@ -48,7 +53,7 @@ class Job:
     """One input's work, whole, so that it can be sent to another machine."""
 
     detector: Detector
-    source: Path
+    source: Input
     folder: Path
     threshold: float
     made_by: str
@@ -64,24 +69,22 @@ class Job:
         try:
             return self._run(progress)
         except CrowdanomError as error:
-            return Outcome(self.source, self.folder, str(error))
+            return Outcome(self.source.path, self.folder, str(error), track=self.source.track)
         except OSError as error:
             return self.failed(f"stopped at {error.filename or self.folder}: {error.strerror or error}.")
         except Exception as error:
             return self.failed(f"could not be processed: {error!r}")
 
     def failed(self, cause: str) -> Outcome:
-        return Outcome(self.source, self.folder, f"{self.source}: {cause}")
+        return Outcome(self.source.path, self.folder, f"{self.source}: {cause}", track=self.source.track)
 
     @cached_property
     def expected_frames(self) -> int:
         """How many frames the progress bar will count. An annotated video counts each a second time."""
         try:
-            clip = open_clip(self.source, fps=self.selection["fps"], end_s=self.selection["end_s"])
+            return (self.source.open(**self.selection).expected_frames or 0) * (1 + self.video)
         except (CrowdanomError, OSError):
             return 0  # Running the job will say why.
-        frames = (clip.expected_frames or 0) - round(self.selection["start_s"] * clip.fps)
-        return max(frames, 0) * (1 + self.video)
 
     def _run(self, progress: Progress) -> Outcome:
         present = checksums(self.folder)
@@ -90,6 +93,8 @@ class Job:
         reused = record.frames > 0
         wanted = [SCORES, EVENTS] + [ANNOTATED_VIDEO] * self.video + [REPORT] * self.report
         due = {name for name in wanted if record.thresholds.get(name) != self.threshold}
+        undrawable = due - {SCORES, EVENTS} if reused and not footage_files(self.source.path) else set()
+        due -= undrawable
         theirs = users_files(self.folder, present)
         if not self.force:
             refuse_to_replace(self.folder, theirs & (due if reused else due | {REGIONS}))
@@ -97,9 +102,9 @@ class Job:
 
         with staging(self.folder) as stage:
             timeline = tables.read_scores(self.folder) if reused else self._score(stage, record, progress)
-            muted = other_views(record.likeness)
-            alarms = timeline.alarms(self.threshold, muted=muted)
-            events = self._located(find_events(timeline, alarms), self.folder if reused else stage)
+            alarms = timeline.alarms(self.threshold, faults=record.camera_faults)
+            events = find_events(timeline, alarms, faults=record.camera_faults)
+            events = self._located(events, self.folder if reused else stage)
             record.events, record.peak_score = len(events), events[0].peak_score if events else 0.0
             if SCORES in due:
                 tables.write_scores(stage, timeline, alarms)
@@ -113,23 +118,23 @@ class Job:
                 self.threshold,
                 outdated=set() if reused else present.keys() - theirs,
             )
-            cautions = [_another_view(span) for span in muted]
             if due & {ANNOTATED_VIDEO, REPORT}:
-                clip = open_clip(self.source, **self.selection)
+                clip = self.source.open(**self.selection)
                 overlay = self._overlay(timeline, alarms, clip.size)
                 if ANNOTATED_VIDEO in due:
                     self._write_video(stage, clip, overlay, progress)
                 if REPORT in due:
-                    self._write_report(stage, overlay, events, [record.fault, *cautions])
+                    self._write_report(stage, overlay, events, [record.fault, *record.notices()])
                 publish(stage, self.folder, record, self.threshold)
 
+        cautions = [f"The footage is gone, so {name} cannot be drawn." for name in sorted(undrawable)]
         cautions += [
             f"{name} still shows the threshold {threshold:.4g}; ask for it again to redraw it."
             for name, threshold in record.thresholds.items()
             if threshold != self.threshold
         ]
         return Outcome(
-            self.source,
+            self.source.path,
             self.folder,
             record.fault,
             frames=record.frames,
@@ -137,52 +142,60 @@ class Job:
             events=events,
             reused=reused,
             fps_assumed=record.fps_assumed,
-            other_view=bool(muted),
+            track=record.track,
+            gaps=record.gaps,
+            camera_faults=record.camera_faults,
+            notices=record.notices(),
             cautions=cautions,
         )
 
     def _score(self, stage: Path, record: Record, progress: Progress) -> Timeline:
-        """The one pass over the footage. Regions go straight to disk, and 16 bytes a frame stay in memory."""
-        clip = open_clip(self.source, **self.selection)
-        check = LookCheck(self.detector.look)
-        times_s, scores = array("d"), array("d")
+        """The one pass over the footage. Regions go straight to disk, and 24 bytes a frame stay in memory."""
+        clip = self.source.open(**self.selection)
+        monitor = CameraMonitor(self.detector.views)
+        times_s, scores, numbers = array("d"), array("d"), array("q")
         with tables.table_writer(stage, REGIONS) as writer:
-            try:
-                for number, frame in enumerate(self.detector.score(check.watch(clip)), clip.first_frame):
-                    times_s.append(round(frame.time_s, 6))
-                    scores.append(frame.score)
-                    for box, score, cue in frame.regions:
-                        writer.writerow((number, *box, float(score), cue))
-                    progress(1)
-            except CrowdanomError as error:
-                if not scores:
-                    raise
+            for number, time_s, score, _, regions in self.detector.score_with(
+                monitor, clip.read(record.gaps)
+            ):
+                times_s.append(round(time_s, 6))
+                scores.append(score)
+                numbers.append(number)
+                writer.writerows((number, *box, float(score), cue) for box, score, cue in regions)
+                if not record.likeness or time_s > record.likeness[-1][0] + LIKENESS_EVERY_S - 1e-3:
+                    likeness = np.clip(monitor.similarity * UNLIKE / SAME_VIEW, 0, 1)
+                    record.likeness.append((times_s[-1], round(float(likeness), 2)))
+                progress(1)
+        try:
+            record.camera_faults = monitor.finish()
+        except CrowdanomError as error:
+            raise CrowdanomError(f"{self.source}: {error}") from None
+        for gap in record.gaps:
+            if gap.truncated:
                 record.complete = False
-                record.fault = f"{error} INCOMPLETE: {len(scores):,} frames are scored."
-        record.frames, record.size = len(scores), list(clip.size)
-        record.fps_assumed = getattr(clip, "fps_assumed", False)
-        record.likeness = [(round(time_s, 6), round(likeness, 2)) for time_s, likeness in check.samples]
-        return Timeline(np.asarray(times_s), np.asarray(scores), clip.first_frame)
+                record.fault = f"{self.source}: {gap}. INCOMPLETE: {len(scores):,} frames are scored."
+        record.frames, record.size, record.fps_assumed = len(scores), list(clip.size), clip.fps_assumed
+        return Timeline(np.asarray(times_s), np.asarray(scores), np.asarray(numbers))
 
     def _located(self, events: list[Event], folder: Path) -> list[Event]:
         """The events, each with the box and cue of the best region at its peak."""
-        peaks = {event.peak_frame for event in events}
+        peaks = {event.peak_frame for event in events if not event.cue}
         regions = tables.read_regions(folder, peaks, above=self.threshold) if peaks else {}
         best = {frame: max(found, key=lambda region: region.score) for frame, found in regions.items()}
         return [
             event._replace(box=region.box, cue=region.cue)
-            if (region := best.get(event.peak_frame))
+            if not event.cue and (region := best.get(event.peak_frame))
             else event
             for event in events
         ]
 
     def _overlay(self, timeline: Timeline, alarms: Mask, size: Size) -> Overlay:
-        alarm_frames = set((np.flatnonzero(alarms) + timeline.first_frame).tolist())
+        alarm_frames = set(timeline.frames[alarms].tolist())
         regions = tables.read_regions(self.folder, alarm_frames, above=self.threshold)
         ignored = [box.rescaled(self.detector.size, size) for box in self.detector.ignore]
         return Overlay(timeline, alarms, self.threshold, regions, ignored)
 
-    def _write_video(self, stage: Path, clip: Clip, overlay: Overlay, progress: Progress) -> None:
+    def _write_video(self, stage: Path, clip: StoredClip, overlay: Overlay, progress: Progress) -> None:
         from crowdanom_utils.review.videos import write_video  # PyAV is slow to import.
 
         frames = counted(overlay.annotate(clip, longest_side=VIDEO_SIDE), progress)
@@ -194,13 +207,3 @@ class Job:
         # The page may be passed on, so it names the file and not where it lies.
         notices = [notice.replace(str(self.source), self.source.name) for notice in notices if notice]
         write_report(stage / REPORT, self.source, overlay, events, fps=self.selection["fps"], notices=notices)
-
-
-def _another_view(span: tuple[float, float]) -> str:
-    after_s, before_s = span
-    when = f" from {clock(after_s)}" if np.isfinite(after_s) else ""
-    when += f" until {clock(before_s)}" if np.isfinite(before_s) else ""
-    return (
-        f"The footage{when} does not show the model's scene: it is from a different camera, or the camera "
-        "was moved or covered. Its scores are written but raise no alarm. Fit a model on this view."
-    )

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import cv2
 import numpy as np
 
-from crowdanom_utils.footage.clip import Clip, Frame
+from crowdanom_utils.footage.clip import Frame, StoredClip, clock
 from crowdanom_utils.imaging.arrays import Mask, Pixels, Size
 from crowdanom_utils.imaging.regions import Box, Region
-from crowdanom_utils.review.events import Timeline, clock
+from crowdanom_utils.review.events import Timeline
 
 _ALARM, _IGNORED, _PLAIN = (255, 120, 0), (150, 150, 150), (255, 255, 255)
 
@@ -26,13 +25,15 @@ class Overlay:
     """The regions that raised an alarm, by frame number."""
     ignored: Sequence[Box] = ()
 
-    def annotate(self, clip: Clip, *, longest_side: int) -> Iterator[Frame]:
+    def annotate(self, clip: StoredClip, *, longest_side: int) -> Iterator[Frame]:
         """The scored frames of `clip`, which may be an excerpt, marked and at most `longest_side` across."""
-        scale = min(1.0, longest_side / max(clip.size))
-        size = Size(*(max(2, round(side * scale / 2) * 2) for side in clip.size))
-        first_row = max(0, clip.first_frame - self.timeline.first_frame)
-        # Stopping at the last scored frame keeps clear of the place where a damaged file breaks off.
-        for row, frame in enumerate(islice(clip, len(self.alarms) - first_row), first_row):
+        shown = clip.size.width * clip.pixel_aspect, clip.size.height
+        scale = min(1.0, longest_side / max(shown))
+        size = Size(*(max(2, round(side * scale / 2) * 2) for side in shown))
+        for frame in clip.read([]):  # Its gaps are known already.
+            row = self.timeline.rows(frame.time_s, frame.time_s).start
+            if row == len(self.alarms):
+                break
             yield Frame(self._drawn(frame, row, size), frame.time_s)
 
     def _drawn(self, frame: Frame, row: int, size: Size) -> Pixels:
@@ -40,7 +41,7 @@ class Overlay:
         unit = max(1.0, max(size) / 640)
         for box in self.ignored:
             cv2.rectangle(picture, box.rescaled(frame.size, size), _IGNORED, round(unit))
-        for region in self.regions.get(self.timeline.first_frame + row, ()):
+        for region in self.regions.get(int(self.timeline.frames[row]), ()):
             cv2.rectangle(picture, region.box.rescaled(frame.size, size), _ALARM, round(2 * unit))
         alarm = self.alarms[row]
         caption = f"{clock(frame.time_s)}   score {self.timeline.scores[row]:.2f} / {self.threshold:.2f}"

@@ -2,23 +2,24 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from crowdanom_utils.files import written_whole
-from crowdanom_utils.footage.folders import list_names
-from crowdanom_utils.footage.inputs import ANNOTATED_VIDEO
-from crowdanom_utils.footage.pictures import PICTURE_SUFFIXES
+from crowdanom_utils.detectors.camera import MOVED, CameraFault
+from crowdanom_utils.files import STAGING, named_on_failure, written_whole
+from crowdanom_utils.footage.clip import Gap, describe_gaps
+from crowdanom_utils.footage.inputs import Input
 from crowdanom_utils.review.tables import EVENTS, REGIONS, SCORES
 
-RECORD, REPORT, INDEX = "detect.json", "report.html", "index.html"
+RECORD, REPORT, INDEX, ANNOTATED_VIDEO = "detect.json", "report.html", "index.html", "annotated.mp4"
+UNLIKE = 0.4
+"""The likeness under which a frame does not show the model's scene."""
 OUTPUTS = (SCORES, REGIONS, EVENTS, ANNOTATED_VIDEO, REPORT)
 
 
@@ -29,12 +30,16 @@ class Record:
     source: str
     footage: str
     settings: dict[str, Any]
+    track: int = 0
+    contents: str = ""
     complete: bool = True
     fault: str = ""
     frames: int = 0
     size: list[int] = field(default_factory=list)
     fps_assumed: bool = False
     likeness: list[tuple[float, float]] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    camera_faults: list[CameraFault] = field(default_factory=list)
     events: int = 0
     peak_score: float = 0.0
     thresholds: dict[str, float] = field(default_factory=dict)
@@ -45,13 +50,47 @@ class Record:
     def read(cls, folder: Path) -> "Record | None":
         """The folder's record, or None if it has none of ours."""
         try:
-            return cls(**json.loads((folder / RECORD).read_text(encoding="utf-8")))
+            stored = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+            record = cls(**stored)
+            record.gaps = [Gap(**gap) for gap in stored.get("gaps", ())]
+            record.camera_faults = [CameraFault(**fault) for fault in stored.get("camera_faults", ())]
+            if "camera_faults" not in stored and (moved := _moved_in_format_1(record.likeness)):
+                record.camera_faults = moved
+                record.thresholds.pop(EVENTS, None)  # It has no rows for them yet.
         except (OSError, ValueError, TypeError):
             return None
+        return record
 
     def write(self, folder: Path) -> None:
+        tables = {name: [row._asdict() for row in getattr(self, name)] for name in ("gaps", "camera_faults")}
         with written_whole(folder / RECORD) as scratch:
-            scratch.write_text(json.dumps(vars(self)) + "\n", encoding="utf-8")
+            scratch.write_text(json.dumps(vars(self) | tables) + "\n", encoding="utf-8")
+
+    @property
+    def input(self) -> Input:
+        return Input(Path(self.source), self.track)
+
+    def notices(self, *, most: int = 5) -> list[str]:
+        """A sentence for each thing that kept part of the footage from being judged."""
+        faults = [f"{fault}." for fault in self.camera_faults]
+        more = [f"{len(faults) - most:,} more camera faults are in {EVENTS}."] * (len(faults) > most)
+        return [*faults[:most], *more, *filter(None, [describe_gaps(self.gaps, most=most)])]
+
+
+def notices(folder: Path) -> list[str]:
+    """Those of the record in one input's `folder`, if it has one."""
+    record = Record.read(folder)
+    return record.notices() if record else []
+
+
+def _moved_in_format_1(likeness: Sequence[Sequence[float]]) -> list[CameraFault]:
+    """Format 1 kept no faults. It took ten unlike seconds, or most of an input, for another view."""
+    runs = [list(run) for unlike, run in groupby(likeness, lambda sample: sample[1] < UNLIKE) if unlike]
+    return [
+        CameraFault(MOVED, run[0][0], run[-1][0] + 1.99)
+        for run in runs
+        if run[-1][0] - run[0][0] > 9.9 or len(run) > len(likeness) / 2
+    ]
 
 
 def checksums(folder: Path, names: Iterable[str] = OUTPUTS) -> dict[str, str]:
@@ -63,30 +102,21 @@ def checksums(folder: Path, names: Iterable[str] = OUTPUTS) -> dict[str, str]:
     return found
 
 
-def footage_stamp(path: Path) -> str:
-    """A value that changes whenever the video, or any frame in the folder, is changed or replaced."""
-    names = list_names(path, PICTURE_SUFFIXES) if path.is_dir() else []
-    # The change time catches what an archive or `cp -p` replaces under the same size and date.
-    states = [os.stat(file) for file in [f"{path}{os.sep}{name}" for name in names] or [str(path)]]  # noqa: PTH116
-    stamps = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
-    return hashlib.sha256(ascii((names, stamps)).encode()).hexdigest()
-
-
-def output_folders(inputs: Sequence[Path], out: Path) -> list[Path]:
+def output_folders(inputs: Sequence[Input], out: Path) -> list[Path]:
     """OUT/<stem> for each input, or <stem>-2 and so on where another input has it, in this run or before."""
-    records = {folder.name: Record.read(folder) for folder in out.iterdir()} if out.is_dir() else {}
-    earlier = {record.source: name for name, record in records.items() if record}
+    earlier = {record.input: name for name, record in records_in(out).items()}
     taken = {name.casefold() for name in [*earlier.values(), INDEX]}
-    sources = [path.resolve() for path in inputs]
+    sources = [Input(each.path.resolve(), each.track) for each in inputs]
     stems = [
-        (source.name if source.is_dir() else path.stem).strip(". ") or "input"
-        for path, source in zip(inputs, sources, strict=True)
+        ((source.path.name if source.path.is_dir() else each.path.stem).strip(". ") or "input")
+        + f"-track{each.track + 1}" * (each.track > 0)
+        for each, source in zip(inputs, sources, strict=True)
     ]
     wanted = {stem.casefold() for stem in stems}
     folders = []
     for source, stem in zip(sources, stems, strict=True):
-        name = earlier.get(str(source), stem)
-        if str(source) not in earlier and name.casefold() in taken:
+        name = earlier.get(source, stem)
+        if source not in earlier and name.casefold() in taken:
             numbered = (f"{stem}-{number}" for number in count(2))
             name = next(
                 each for each in numbered if not any(each.casefold() in used for used in (taken, wanted))
@@ -96,14 +126,21 @@ def output_folders(inputs: Sequence[Path], out: Path) -> list[Path]:
     return folders
 
 
+def records_in(out: Path) -> dict[str, Record]:
+    """The record of each input that has results in `out`, by its folder's name."""
+    folders = sorted(out.iterdir()) if out.is_dir() else []
+    return {folder.name: record for folder in folders if (record := Record.read(folder))}
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A hidden place inside `folder` for unfinished files. What a killed run left there is cleared first."""
-    for leftover in folder.glob(".staging-*"):
+    for leftover in folder.glob(f"{STAGING}*"):
         shutil.rmtree(leftover, ignore_errors=True)
-    stage = folder / f".staging-{uuid4().hex[:8]}"
-    stage.mkdir(parents=True)
+    stage = folder / f"{STAGING}{uuid4().hex[:8]}"
     try:
+        with named_on_failure(folder):
+            stage.mkdir(parents=True)
         yield stage
     finally:
         shutil.rmtree(stage, ignore_errors=True)

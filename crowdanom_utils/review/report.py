@@ -13,14 +13,13 @@ import cv2
 import jinja2
 import numpy as np
 
-from crowdanom_utils.detectors.look import other_views
 from crowdanom_utils.errors import CrowdanomWarning
 from crowdanom_utils.files import written_whole
-from crowdanom_utils.footage.clip import Frame
-from crowdanom_utils.footage.inputs import open_clip
-from crowdanom_utils.review.events import Event, Timeline, clock
+from crowdanom_utils.footage.clip import Frame, clock
+from crowdanom_utils.footage.inputs import Input
+from crowdanom_utils.review.events import Event, Timeline
 from crowdanom_utils.review.overlay import Overlay
-from crowdanom_utils.review.record import INDEX, REPORT, Record
+from crowdanom_utils.review.record import INDEX, REPORT, records_in
 from crowdanom_utils.review.videos import write_video
 
 ILLUSTRATED_EVENTS = 50
@@ -33,7 +32,7 @@ _OURS = b'<!doctype html><meta name="generator" content="crowdanom">'
 
 def write_report(
     path: Path,
-    source: Path,
+    source: Input,
     overlay: Overlay,
     events: Sequence[Event],
     *,
@@ -46,7 +45,7 @@ def write_report(
     _render(
         path,
         "report.html.jinja",
-        title=source.resolve().name,
+        title=source.name,
         notices=notices,
         overlay=overlay,
         event_count=len(events),
@@ -57,26 +56,24 @@ def write_report(
 
 
 def write_index(out: Path, *, force: bool = False) -> None:
-    """List every input that has results in `out`, the one with the highest event first."""
+    """List every input that has results in `out`, camera faults and then the highest events first."""
     index = out / INDEX
     if index.exists() and not force and not index.read_bytes().startswith(_OURS):
         warnings.warn(f"{index} is not crowdanom's, and is left as it is.", CrowdanomWarning, stacklevel=2)
         return
-    found = [(folder.name, record) for folder in sorted(out.iterdir()) if (record := Record.read(folder))]
-    found.sort(key=lambda pair: (not pair[1].events, -pair[1].peak_score))
-    _render(
-        index, "index.html.jinja", title="All inputs", found=found, report=REPORT, other_views=other_views
-    )
+    found = list(records_in(out).items())
+    found.sort(key=lambda pair: (not pair[1].camera_faults, not pair[1].events, -pair[1].peak_score))
+    _render(index, "index.html.jinja", title="All inputs", found=found, report=REPORT)
 
 
-def _media(source: Path, fps: float | None, overlay: Overlay, event: Event, scratch: Path) -> dict[str, Any]:
+def _media(source: Input, fps: float | None, overlay: Overlay, event: Event, scratch: Path) -> dict[str, Any]:
     """An event with the picture of its peak and a clip around that, both in base 64."""
     times_s = overlay.timeline.times_s
     start_s = max(
         times_s[0], event.start_s - MARGIN_S, min(event.peak_s - CLIP_S / 2, event.end_s - CLIP_S + 1)
     )
     end_s = min(event.end_s + MARGIN_S, start_s + CLIP_S)
-    clip = open_clip(source, fps=fps, start_s=max(0.0, float(start_s)), end_s=float(end_s) + 1e-3)
+    clip = source.open(fps=fps, start_s=max(0.0, float(start_s)), end_s=float(end_s) + 1e-3)
     thumbnail = b""
 
     def keep_peak(frame: Frame) -> Frame:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from crowdanom_utils.files import named_on_failure
 from crowdanom_utils.imaging.arrays import Mask
 from crowdanom_utils.imaging.regions import Box, Region
 from crowdanom_utils.review.events import Event, Timeline
@@ -23,7 +24,7 @@ COLUMNS = {
 @contextmanager
 def table_writer(folder: Path, name: str) -> Iterator[Any]:
     """A CSV writer for one of the three files, with the header written."""
-    with (folder / name).open("w", encoding="utf-8", newline="") as file:
+    with named_on_failure(folder / name), (folder / name).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(COLUMNS[name])
         yield writer
@@ -31,16 +32,15 @@ def table_writer(folder: Path, name: str) -> Iterator[Any]:
 
 def write_scores(folder: Path, timeline: Timeline, alarms: Mask) -> None:
     """Write one row for every frame."""
-    frames = range(timeline.first_frame, timeline.first_frame + len(alarms))
     columns = map(float, timeline.times_s), map(float, timeline.scores), map(int, alarms)
     with table_writer(folder, SCORES) as writer:
-        writer.writerows(zip(frames, *columns, strict=True))
+        writer.writerows(zip(map(int, timeline.frames), *columns, strict=True))
 
 
 def read_scores(folder: Path) -> Timeline:
     """The times and scores in a folder that `detect` wrote."""
     rows = np.loadtxt(folder / SCORES, delimiter=",", skiprows=1, ndmin=2, encoding="utf-8")
-    return Timeline(rows[:, 1], rows[:, 2], first_frame=int(rows[0, 0]))
+    return Timeline(rows[:, 1], rows[:, 2], rows[:, 0].astype(int))
 
 
 def read_regions(folder: Path, frames: Container[int], *, above: float) -> dict[int, list[Region]]:

@@ -28,10 +28,11 @@ def write_video(path: Path, frames: Iterable[Frame], *, fps: float = DEFAULT_FPS
         frames = iter(frames)
         first = next(frames)
         # Browsers play 4:2:0 colour alone, and that needs even sides.
-        stream.width, stream.height = size = Size(*(side + side % 2 for side in first.size))
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = _TICK_S
-        stream.codec_context.colorspace = 6  # BT.601, as converted below; players would guess BT.709 for HD.
+        encoder = stream.codec_context
+        encoder.width, encoder.height = size = Size(*(side + side % 2 for side in first.size))
+        encoder.pix_fmt = "yuv420p"
+        stream.time_base = encoder.time_base = _TICK_S
+        encoder.colorspace = 6  # BT.601, as converted below; players would guess BT.709 for HD.
         tick = -1
         for frame in chain([first], frames):
             planes = cv2.cvtColor(frame.rgb(size), cv2.COLOR_RGB2YUV_I420)
