@@ -1,6 +1,7 @@
 """crowdanom evaluate and crowdanom compare."""
 
 import csv
+import json
 
 import pytest
 from typer.testing import CliRunner
@@ -173,6 +174,28 @@ def test_frames_that_a_video_lost_count_as_no_alarm(perfect_folder, demo):
     assert result["frame_auc"] == 100 and "2 frames have no score" in result.notes[-1]
     path.write_text("\n".join(lines[:-1]), encoding="utf-8")
     with pytest.raises(CrowdanomError, match="the whole clip"):
+        evaluate_folder(perfect_folder, demo)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "words"),
+    [
+        ({"camera_faults": [{"cue": "camera covered", "start_s": 1, "end_s": 4}]}, "covered"),
+        ({"likeness": [[second, 0.0] for second in range(7)]}, "moved"),  # As the first release wrote it.
+    ],
+)
+def test_trouble_with_the_camera_is_a_note(crowdanom, perfect_folder, recorded, words):
+    record = {"source": "a", "footage": "b", "settings": {}, "size": [240, 160]} | recorded
+    (perfect_folder / "Test002" / "detect.json").write_text(json.dumps(record), encoding="utf-8")
+    done = crowdanom("evaluate", perfect_folder, "--dataset", "demo", "--csv")
+    [note] = done.stderr.splitlines()
+    assert note.startswith("Note: Test002: ") and words in note
+    assert "frame_auc,100" in done.stdout
+
+
+def test_a_folder_of_another_frame_size_is_refused(perfect_folder, demo):
+    (perfect_folder / "Test002" / "detect.json").write_text('{"size": [480, 320]}', encoding="utf-8")
+    with pytest.raises(CrowdanomError, match="from 480x320 frames, not 240x160"):
         evaluate_folder(perfect_folder, demo)
 
 

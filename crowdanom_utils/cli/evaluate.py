@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from crowdanom_utils.cli.common import complain
 from crowdanom_utils.errors import CrowdanomError, require_extra
 
 
@@ -45,8 +46,13 @@ def evaluate(
     if scores.is_dir() and (layout != Layout() or negate or scale_per_clip):
         raise CrowdanomError(f"{scores} is a folder, so leave out the options that describe a CSV file.")
     labelled = load_dataset(dataset, data)
+    notes = list(labelled.notes)
     if scores.is_dir():
+        from crowdanom_utils.review.record import notices
+
         result = evaluate_folder(scores, labelled)
+        names = (test.clip.name for test in labelled.test)
+        notes += [f"{name}: {notice}" for name in names for notice in notices(scores / name)]
     else:
         result = evaluate_csv(scores, labelled, layout, negate=negate, scale_per_clip=scale_per_clip)
 
@@ -58,8 +64,8 @@ def evaluate(
         typer.echo(
             f"{labelled.title}, in percent, with 95% intervals from resampling its test clips\n{result:.2f}"
         )
-    for note in (*labelled.notes, *result.notes):
-        typer.echo(f"Note: {note}", err=True)
+    for note in (*notes, *result.notes):
+        complain("Note", note)
 
 
 def compare(
