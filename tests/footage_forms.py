@@ -1,5 +1,7 @@
 """Writers of test footage in the forms that users bring."""
 
+import shutil
+import subprocess
 from fractions import Fraction
 
 import av
@@ -35,8 +37,8 @@ def save_video(
     }
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=10, options=fast.get(codec, {}) | (options or {}))
-        stream.height, stream.width = pixels[0].shape[:2]
-        stream.pix_fmt = layout
+        stream.codec_context.height, stream.codec_context.width = pixels[0].shape[:2]
+        stream.codec_context.pix_fmt = layout
         tick_s = Fraction(1, 10 if times_s is None else 1000)
         stream.codec_context.time_base = tick_s
         if rotation:
@@ -57,6 +59,16 @@ def save_video(
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path
+
+
+def ffmpeg(*arguments, program="ffmpeg"):
+    """Run one of FFmpeg's own commands, and return what it prints. The last argument is the file."""
+    if shutil.which(program) is None:
+        pytest.skip(f"{program} is not on the PATH")
+    *options, file = arguments
+    words = [word for each in options for word in (each.split() if isinstance(each, str) else [each])]
+    line = [program, "-v", "error", *(["-nostdin", "-y"] if program == "ffmpeg" else []), *words, file]
+    return subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout
 
 
 def cut_short(path, share=0.6):

@@ -15,15 +15,16 @@ from footage_forms import cut_short, save_frames, save_video
 from typer.testing import CliRunner
 
 from crowdanom_utils.cli import app
-from crowdanom_utils.cli.common import seconds
+from crowdanom_utils.detectors.camera import COVERED, CameraFault
 from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
+from crowdanom_utils.footage.clip import clock, seconds
 from crowdanom_utils.footage.inputs import open_clip
 from crowdanom_utils.footage.synthetic import synthetic_clip
 from crowdanom_utils.imaging.regions import Box
 from crowdanom_utils.review import tables
 from crowdanom_utils.review.batch import detect_files
-from crowdanom_utils.review.events import Timeline, clock, find_events
+from crowdanom_utils.review.events import Timeline, find_events
 
 CSV_FILES = {"scores.csv", "regions.csv", "events.csv"}
 
@@ -62,14 +63,20 @@ def contents(folder):
 def test_events_by_hand():
     scores = np.zeros(100)
     scores[[10, 11, 30, 60, 99]] = 2, 3, 2, 5, 4
-    timeline = Timeline(np.arange(100) / 10, scores, first_frame=1000)
+    timeline = Timeline(np.arange(100) / 10, scores, np.arange(1000, 1100))
     events = find_events(timeline, timeline.alarms(1))
     assert [event[:3] + event[5:6] for event in events] == [
         (1, 1060, 1060, 1060),
         (2, 1099, 1099, 1099),
         (3, 1010, 1030, 1011),
     ]
-    assert np.flatnonzero(timeline.alarms(2, muted=[(5.0, 9.9)])).tolist() == [11, 99]
+    faults = [CameraFault(COVERED, 5.0, 9.8)]
+    events = find_events(timeline, timeline.alarms(2, faults=faults), faults=faults)
+    assert [(*event[1:3], event.cue) for event in events] == [
+        (1050, 1098, COVERED),
+        (1099, 1099, ""),
+        (1011, 1011, ""),
+    ]
     lapse = Timeline(np.arange(3) * 60.0, np.full(3, 2.0))
     assert len(find_events(lapse, lapse.alarms(1))) == 1
 
@@ -223,20 +230,69 @@ def test_a_full_disk_leaves_nothing_half_written(detect, monkeypatch, tmp_path):
     assert not list((tmp_path / "out").rglob("*"))
 
 
-def test_another_camera_is_named_and_is_no_anomaly(detect, tmp_path):
-    other = save_video(tmp_path / "other.mp4", synthetic_clip(5, viewpoint="along").clip.to_array())
-    for _ in range(2):
-        with pytest.warns(CrowdanomWarning, match="different camera"):
-            outcome = detect(other, threshold=-1)
-        assert (outcome.fault, outcome.frames, outcome.events) == ("", 50, [])
+def test_a_deleted_video_of_a_folder_follows_the_new_threshold(walkway, tmp_path):
+    (tmp_path / "day").mkdir()
+    videos = [Path(shutil.copy(walkway.video, tmp_path / "day" / name)) for name in ("a.mp4", "b.mp4")]
+    detect_files(walkway.model, [tmp_path / "day"], tmp_path / "out")
+    for gone, threshold in zip(videos, (1000, 0.3), strict=True):
+        gone.unlink()
+        outcomes = detect_files(walkway.model, [tmp_path / "day"], tmp_path / "out", threshold=threshold)
+        assert [(each.fault, each.reused) for each in outcomes] == [("", True)] * 2
+        assert [bool(rows(each.folder / "events.csv")) for each in outcomes] == [threshold < 1] * 2
 
 
-def test_a_camera_that_is_moved_halfway_keeps_its_earlier_events(detect, video, tmp_path):
-    before = open_clip(video).to_array()
-    moved = np.roll(np.concatenate([before, before]), (16, 24), axis=(1, 2))
-    with pytest.warns(CrowdanomWarning, match="footage from 0:06.0 does not show"):
-        outcome = detect(save_video(tmp_path / "knocked.mp4", [*before, *moved]))
-    assert outcome.other_view and len(outcome.events) == 1 and outcome.events[0].end_s < 8
+@pytest.mark.parametrize("as_frames", [False, True])
+def test_new_permissions_or_links_are_no_change_of_footage(as_frames, detect, video, tmp_path):
+    source = save_frames(tmp_path / "frames", open_clip(video, end_s=1).to_array()) if as_frames else video
+    detect(source)
+    file = source / "frame3.png" if as_frames else source
+    file.chmod(0o400)
+    (tmp_path / "link").hardlink_to(file)
+    assert detect(source).reused
+
+
+def test_a_touched_video_is_still_the_same(detect, video):
+    detect()
+    os.utime(video, (1, 1))
+    assert detect().reused
+
+
+def test_no_output_replaces_an_input(detect, video, tmp_path):
+    frames = save_frames(tmp_path / "frames", open_clip(video, end_s=1).to_array())
+    (tmp_path / "alias").symlink_to(video)
+    for source, output in (video, video), (video, tmp_path / "alias"), (frames, frames / "frame1.png"):
+        before = output.read_bytes()
+        for force in [], ["--force"]:
+            error = CliRunner().invoke(app, ["fit", str(source), "-o", str(output), *force]).exception
+            assert "is footage" in str(error) and "--force" not in str(error)
+        assert output.read_bytes() == before
+    (tmp_path / "out" / "annotated").mkdir(parents=True)
+    inside = Path(shutil.copy(video, tmp_path / "out" / "annotated" / "annotated.mp4"))
+    with pytest.raises(CrowdanomError, match="an input"):
+        detect(inside, video=True, force=True)
+    assert inside.read_bytes() == video.read_bytes()
+
+
+def test_a_full_disk_names_the_index_and_keeps_the_outcomes(walkway, video, monkeypatch, tmp_path):
+    replace = Path.replace
+
+    def full_at_the_index(path, target):
+        if target.name == "index.html":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", full_at_the_index)
+    outcomes = detect_files(walkway.model, [video, walkway.video], tmp_path / "out", report=True)
+    assert [each.frames for each in outcomes] == [80, 80]
+    assert outcomes[-1].fault.startswith(f"{tmp_path / 'out' / 'index.html'}: cannot be written")
+
+
+def test_ucsds_damaged_clip_has_all_its_rows(real_data, crowdanom, tmp_path):
+    ped1 = next(real_data.glob("*/UCSDped1"))
+    assert crowdanom("fit", *sorted(ped1.glob("Train/Train00[1-6]")), "-o", tmp_path / "m").returncode == 0
+    done = crowdanom("detect", tmp_path / "m", ped1 / "Test/Test017", "-o", tmp_path)
+    assert done.returncode == 0 and "Lost or damaged: frame 141 " in done.stdout
+    assert [int(row["frame"]) for row in rows(tmp_path / "Test017" / "scores.csv")] == list(range(200))
 
 
 def test_the_annotated_video_is_h264_with_every_frame_and_the_box(detect, video, tmp_path):
@@ -244,7 +300,7 @@ def test_the_annotated_video_is_h264_with_every_frame_and_the_box(detect, video,
     outcome = detect(odd, video=True)
     with av.open(outcome.folder / "annotated.mp4") as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
     frames = list(open_clip(outcome.folder / "annotated.mp4"))
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(80) / 10)
     event = outcome.events[0]

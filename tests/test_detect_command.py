@@ -58,16 +58,16 @@ def test_bad_inputs_get_a_line_each_and_the_rest_are_done(crowdanom, walkway, tm
     (tmp_path / "bare").mkdir()
     cut_short(save_video(tmp_path / "cut.mp4", pixels))
     cut_short(save_video(tmp_path / "half.mkv", pixels, options={"g": "5"}))
-    save_frames(tmp_path / "mixed", [pixels[0], pixels[1, :50]])
+    save_video(tmp_path / "lapse.mkv", pixels, times_s=range(0, 120, 3))
     save_frames(tmp_path / "entrée nord", pixels, "{}.bmp")
-    bad = ["empty.mp4", "text.avi", "bare", "cut.mp4", "half.mkv", "mixed", "missing.mp4"]
+    bad = ["empty.mp4", "text.avi", "bare", "cut.mp4", "half.mkv", "lapse.mkv", "missing.mp4"]
     done = crowdanom("detect", walkway.model, *bad, "entrée nord", "-o", "out", "--jobs", 2, cwd=tmp_path)
     errors = [line for line in done.stderr.splitlines() if line and not line.startswith("Detecting")]
     assert done.returncode == 1
     assert all(line.startswith(f"Error: {name}") for line, name in zip(errors, bad, strict=True))
     assert "half.mkv: INCOMPLETE" in done.stdout and "1 of 8 inputs complete" in done.stdout
     assert "10 frames/s" in done.stdout
-    assert {folder.name for folder in (tmp_path / "out").iterdir()} == {"half", "mixed", "entrée nord"}
+    assert {folder.name for folder in (tmp_path / "out").iterdir()} == {"half", "entrée nord"}
 
 
 def test_a_damaged_model_is_one_line(crowdanom, walkway, tmp_path):
@@ -88,7 +88,8 @@ def test_running_out_of_room_is_one_line_and_leaves_no_part_of_a_file(
 
     done = crowdanom("detect", walkway.model, walkway.video, "-o", tmp_path, *options, preexec_fn=limited)
     assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert done.stderr.count("Error") == 1 and "File too large" in done.stderr
+    output = tmp_path / "cyclist" / ("annotated.mp4" if options else "regions.csv")
+    assert done.stderr.count("Error") == 1 and f"{output}: cannot be written: File too large" in done.stderr
     finished = {"scores.csv", "regions.csv", "events.csv", "detect.json"} if options else set()
     assert {file.name for file in tmp_path.rglob("*") if file.is_file()} == finished
 
@@ -117,6 +118,20 @@ def test_after_a_kill_the_same_command_carries_on(victim, crowdanom, walkway, ba
     assert again.returncode == 0 and again.stdout.count("scored earlier") >= finished
     assert all_scores(tmp_path) == [batch[1]] * 6
     assert not list(tmp_path.glob("*/.staging*"))
+
+
+def test_two_runs_into_one_folder_take_turns(walkway, batch, tmp_path):
+    arguments = walkway.model, *sorted(batch[0].iterdir())[:3], "-o", tmp_path, "--jobs", 1
+    first = started(*arguments)
+    wait_until(lambda: any(tmp_path.glob("*/.staging*")))
+    first.suspend()
+    second = started(*arguments)
+    assert "waiting for another run" in second.stderr.readline()
+    first.resume()
+    summaries = [process.communicate(timeout=120)[0] for process in (first, second)]
+    assert [each.count("scored earlier") for each in summaries] == [0, 3]
+    assert (first.returncode, second.returncode) == (0, 0) and all_scores(tmp_path) == [batch[1]] * 3
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_spawned_workers_give_the_same_scores(walkway, batch, tmp_path):

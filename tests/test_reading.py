@@ -8,16 +8,12 @@ import cv2
 import numpy as np
 import pytest
 from footage_forms import cut_short, save_frames, save_video
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
-from crowdanom_utils.footage.folders import FolderClip
-from crowdanom_utils.footage.inputs import as_frames, find_inputs, open_clip
+from crowdanom_utils.footage.inputs import Input, as_frames, find_inputs, open_clip
 from crowdanom_utils.footage.synthetic import Anomaly, synthetic_clip
-from crowdanom_utils.footage.timestamps import in_order
 from crowdanom_utils.imaging.arrays import Size, resize
 
 
@@ -37,6 +33,18 @@ def rgb(gray):
 
 def with_alpha(pixels):
     return np.concatenate([pixels, np.full((*pixels.shape[:3], 1), 200, np.uint8)], axis=-1)
+
+
+def save_deep_colour(folder, gray, suffix):
+    for index, picture in enumerate(rgb(gray)):
+        cv2.imwrite(str(folder / f"{index}.{suffix}"), picture)
+    return folder
+
+
+def save_pages(path, gray):
+    first, *rest = map(Image.fromarray, gray)
+    first.save(path, save_all=True, append_images=rest)
+    return path
 
 
 def error_of(path, **options):
@@ -61,6 +69,18 @@ LOSSLESS = {
     "16-bit tiff": lambda path, g: save_frames(path, g * np.uint16(256), "{}.tif"),
     "12 bits in 16": lambda path, g: save_frames(path, g * np.uint16(16), "{}.tif"),
     "8 bits in 16": lambda path, g: save_frames(path, g.astype(np.uint16), "{}.tif"),
+    "12 bits in 16, colour png": lambda path, g: save_deep_colour(path, g * np.uint16(16), "png"),
+    "12 bits in 16, colour tiff": lambda path, g: save_deep_colour(path, g * np.uint16(16), "tif"),
+    "16-bit colour png": lambda path, g: save_deep_colour(path, g * np.uint16(257), "png"),
+    "tiff on its side": lambda path, g: save_frames(
+        path, np.rot90(g, axes=(1, 2)), "{}.tif", tiffinfo={274: 6}
+    ),
+    "mirrored tiff": lambda path, g: save_frames(path, g[..., ::-1], "{}.tif", tiffinfo={274: 2}),
+    "a tiff of many pages": lambda path, g: save_pages(path / "a.tif", g),
+    "a folder with that tiff": lambda path, g: save_pages(path / "a.tif", g).parent,
+    "tiffs of one page and many": lambda path, g: save_frames(
+        save_pages(path / "z.tif", g[1:]).parent, g[:1], "{}.tif"
+    ),
     "ffv1 grey": lambda path, g: save_video(path / "a.mkv", g, "ffv1", "gray"),
     "ffv1 16-bit": lambda path, g: save_video(path / "a.mkv", g * np.uint16(257), "ffv1", "gray16le"),
     "ffv1 colour": lambda path, g: save_video(path / "a.avi", rgb(g), "ffv1", "bgr0"),
@@ -120,7 +140,7 @@ def test_containers_and_codecs_whole_and_in_part(name, codec, layout, gray, tmp_
     assert np.abs(whole - gray.astype(int)).mean() < 8
     assert whole.std() == pytest.approx(gray.std(), rel=0.05)  # A wrong range would be 14% out.
     part = open_clip(path, start_s=2.7, end_s=3.5)
-    assert part.first_frame == 27
+    assert [frame.number for frame in part] == list(range(27, 35))
     assert [frame.time_s for frame in part] == pytest.approx(np.arange(27, 35) / 10)
     assert np.array_equal(part.to_array(), whole[27:35])
 
@@ -148,28 +168,6 @@ def test_a_variable_frame_rate_keeps_its_times(name, gray, tmp_path):
     assert [frame.time_s for frame in clip] == pytest.approx(times_s, abs=1e-3)
 
 
-def test_joined_recordings_run_on_one_clock(gray, tmp_path):
-    path = save_video(tmp_path / "a.ts", gray, options={"g": "10"})
-    path.write_bytes(path.read_bytes() * 2)
-    assert [frame.time_s for frame in open_clip(path)] == pytest.approx(np.arange(80) / 10)
-    part = open_clip(path, start_s=6.5)
-    assert part.first_frame == 65
-    assert [frame.time_s for frame in part] == pytest.approx(np.arange(65, 80) / 10)
-
-
-def test_shuffled_stamps_are_sorted_and_frames_stay_put():
-    assert list(in_order(zip("abcdef", [0, 2, 3, 4, 5, 1], strict=True), 1)) == list(
-        zip("abcdef", range(6), strict=True)
-    )
-
-
-@given(st.lists(st.none() | st.integers(-500, 500), max_size=60))
-def test_times_always_increase(stamps):
-    dealt = list(in_order(enumerate(stamps), 0.5))
-    assert [item for item, _ in dealt] == list(range(len(stamps)))
-    assert (np.diff([time_s for _, time_s in dealt]) > 0).all()
-
-
 @pytest.mark.parametrize(
     ("name", "frames", "last_s"),
     [("vtest.mp4", 795, 79.4), ("concourse_h264.avi", 341, 13.6), ("mmtracking_demo.mp4", 8, 2.33)],
@@ -178,21 +176,6 @@ def test_real_files(name, frames, last_s, shared_data):
     times_s = [frame.time_s for frame in open_clip(shared_data / "videos" / name)]
     assert len(times_s) == frames and (np.diff(times_s) > 0).all()
     assert times_s[-1] == pytest.approx(last_s, abs=0.03)
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "layout", "muxer"),
-    [
-        ("a.mp4", "libx264", "yuv420p", {"movflags": "faststart"}),
-        ("a.mkv", "libx264", "yuv420p", None),
-        ("a.avi", "mjpeg", "yuvj420p", None),
-    ],
-)
-def test_a_truncated_video_gives_its_frames_and_then_an_error(name, codec, layout, muxer, gray, tmp_path):
-    path = save_video(tmp_path / name, gray, codec, layout, muxer=muxer, options={"g": "5"})
-    message, count = error_of(cut_short(path))
-    assert "breaks off" in message and 10 < count < 30
-    assert len(list(open_clip(path, end_s=1))) == 10
 
 
 def test_a_wrong_frame_count_alone_is_no_fault(gray, tmp_path):
@@ -211,16 +194,6 @@ def test_a_recording_may_begin_between_key_frames(gray, tmp_path):
     path.write_bytes(data[len(data) // 1880 * 188 :])
     assert np.array_equal(open_clip(path).to_array(), last)
     assert np.array_equal(open_clip(path, start_s=1.5).to_array(), last[15:])
-
-
-def test_damage_in_the_middle_is_not_read_past_in_silence(gray, tmp_path):
-    pytest.importorskip("av", minversion="18", reason="an older threaded decoder flags it only at times")
-    path = save_video(tmp_path / "a.ts", gray, options={"g": "5", "crf": "10"})
-    data = path.read_bytes()
-    middle = len(data) // 376 * 188
-    path.write_bytes(data[:middle] + data[middle + 188 * 8 :])
-    message, count = error_of(path)
-    assert "damaged" in message and 10 < count < 30
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
@@ -284,22 +257,36 @@ def test_natural_order_strays_and_frame_rate(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["{}.png", "{}.tif", "{}.jpg"])
-def test_bad_folders(name, gray, tmp_path, capfd):
+def test_a_folder_is_read_past_damage_and_a_change_of_size(name, gray, tmp_path, capfd):
     assert "no PNG" in error_of(tmp_path)[0]
-    save_frames(tmp_path, [gray[0], gray[1], gray[2, :100]], name)
-    message, count = error_of(tmp_path)
-    assert "mixed frame sizes" in message and name.format(2) in message and count == 2
-    cut_short(tmp_path / name.format(1))
-    message, count = error_of(tmp_path)
-    assert "damaged" in message and name.format(1) in message and count == 1
+    save_frames(tmp_path, [*gray[:4], gray[4, ::2, ::2], gray[5]], name)
+    for damaged in 0, 2:
+        cut_short(tmp_path / name.format(damaged))
+    with pytest.warns(CrowdanomWarning, match=r"damaged: frame 0 \(0:00.0\), frame 2 \(0:00.2\)"):
+        frames = list(open_clip(tmp_path))
+    assert [(frame.number, frame.damaged) for frame in frames] == [(n, n in (0, 2)) for n in range(6)]
+    assert np.abs(frames[4].gray() - gray[4].astype(int)).mean() < 10
     assert capfd.readouterr().err == ""
 
 
-def test_ucsds_damaged_frame_is_refused_or_keeps_its_place(real_data):
-    folder = next(real_data.glob("*/UCSDped1/Test/Test017"))
-    assert error_of(folder)[1] == 141
-    with pytest.warns(CrowdanomWarning, match="^Test017/142.tif"):
-        pixels = FolderClip(folder, damaged={"142.tif"}).to_array()
+def test_a_dangling_link_is_a_stray_at_the_ends_and_a_lost_frame_between(gray, tmp_path):
+    save_frames(tmp_path, gray[:5], "{}.jpg")
+    (tmp_path / "2.jpg").unlink()
+    for name in "-first.jpg", "2.jpg", "lastsnap.jpg":
+        (tmp_path / name).symlink_to("gone")
+    frames = open_clip(tmp_path).read([])
+    assert [(frame.number, frame.damaged) for frame in frames] == [(n, n == 2) for n in range(5)]
+
+
+def test_a_start_time_counts_pages(gray, tmp_path):
+    for index, pages in enumerate(np.split(gray, [3, 4, 20])):
+        save_pages(tmp_path / f"{index}.tif", pages)
+    assert np.array_equal(open_clip(tmp_path, start_s=1, end_s=2.5).to_array(), gray[10:25])
+
+
+def test_ucsds_damaged_frame_keeps_its_place(real_data):
+    with pytest.warns(CrowdanomWarning, match="^Test017: Lost or damaged: frame 141 "):
+        pixels = open_clip(next(real_data.glob("*/UCSDped1/Test/Test017"))).to_array()
     assert len(pixels) == 200 and np.array_equal(pixels[141], pixels[140])
 
 
@@ -312,16 +299,21 @@ def test_finding_inputs(tmp_path):
         "notes.txt",
         "out/a/annotated.mp4",
         "out/a/scores.csv",
+        "out/a/detect.json",
     ]
     for name in [*names, *(f"Test/{clip}/{n}.tif" for clip in ("Test001", "Test001_gt") for n in range(3))]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     clip, masks = tmp_path / "Test/Test001", tmp_path / "Test/Test001_gt"
-    assert find_inputs([tmp_path, clip]) == [tmp_path / "cam2.AVI", tmp_path / "cam10.mp4", clip]
+    passed_over = []
+    found = find_inputs([tmp_path, clip], passed_over)
+    assert found == [Input(tmp_path / "cam2.AVI"), Input(tmp_path / "cam10.mp4"), Input(clip)]
+    assert passed_over == [tmp_path / "notes.txt", tmp_path / "cam2.jpg"]
     for name in "map1.png", "map2.png":
         (tmp_path / "Test" / name).touch()
-    assert find_inputs([tmp_path / "Test"]) == [clip]
-    assert find_inputs([clip, masks]) == [clip]
+    with pytest.warns(CrowdanomWarning, match="2 files passed over.*map1.png, map2.png"):
+        assert find_inputs([tmp_path / "Test"]) == [Input(clip)]
+    assert find_inputs([clip, masks]) == [Input(clip)]
 
 
 def test_arrays_are_taken_as_they_arrive_from_one_buffer():

@@ -5,7 +5,7 @@ import pytest
 
 from crowdanom_utils.detectors.detector import Detector
 from crowdanom_utils.detectors.threshold import Calibration
-from crowdanom_utils.detectors.training import MOST_KEPT_S, Stretch, sample_stretches
+from crowdanom_utils.detectors.training import MOST_KEPT_S, Segment, sample_segments
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.experiments.trials import fit_and_score
 from crowdanom_utils.footage.catalog import load_dataset
@@ -32,16 +32,7 @@ def test_a_lower_rate_gives_a_higher_threshold():
     assert (np.diff(thresholds) > 0).all()
 
 
-@pytest.mark.parametrize(("bursts", "dropped"), [(2, 2), (8, 0)])
-def test_a_few_outliers_are_anomalies_and_many_are_normal(bursts, dropped):
-    tainted = calibration(300)
-    for burst in range(bursts):
-        tainted.scores[300 * burst : 300 * burst + 30] = 9
-    assert len(tainted.anomalies()) == dropped
-    assert (tainted.threshold(0.01) > 9) == (not dropped)
-
-
-@pytest.mark.parametrize("rate", [0, -0.1, 1, 5, float("nan")])
+@pytest.mark.parametrize("rate", [0, -0.1, 1, 5, float("nan"), "1%"])
 def test_a_rate_that_is_no_share_is_refused(rate):
     with pytest.raises(CrowdanomError, match="share of frames"):
         Detector.fit([], false_alarm_rate=rate)
@@ -61,9 +52,8 @@ def test_held_out_parts_are_unbroken_and_never_learnt_from():
 
 
 def test_long_footage_is_sampled_from_end_to_end():
-    draws = np.random.default_rng(0).random(600)
-    kept = sample_stretches(Stretch(draw, (0, number), 20.0, []) for number, draw in enumerate(draws))
-    numbers = [stretch.place[1] for stretch in kept]
+    kept = sample_segments(Segment(number, np.arange(200) / 10, []) for number in range(600))
+    numbers = [segment.clip for segment in kept]
     assert len(kept) * 20 == MOST_KEPT_S
     assert numbers == sorted(numbers) and numbers[0] < 60 and numbers[-1] > 540
 

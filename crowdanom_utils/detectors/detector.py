@@ -32,8 +32,8 @@ METHODS = {
 
 Footage = str | Path | Iterable[Frame | np.ndarray]
 """A video file, a folder of frames, a clip, or any iterable of frames."""
-LONGEST_LOSS_S = 0.45
-"""After losing more than this, scoring starts afresh: the picture has jumped."""
+SETTLING_S = 0.45
+"""After losing more than this the picture has jumped, so scoring starts afresh, which takes as long."""
 
 
 class ScoredFrame(NamedTuple):
@@ -140,17 +140,19 @@ class Detector:
     def score_with(self, monitor: CameraMonitor, frames: Iterable[Frame]) -> Iterator[ScoredFrame]:
         """As `score`, for a caller who will ask `monitor` for the camera's faults."""
         threshold, window, judge = self.threshold, WHOLE, None
-        latest, sound_s, interrupted = Detection(-inf), -inf, False
+        latest, sound_s, held_until_s, interrupted = Detection(-inf), -inf, -inf, False
         for count, frame in enumerate(frames):
             monitor.see(frame)
-            # A damaged frame, and the jump to the next sound one, repeat the last result.
-            if judge is None or not frame.damaged:
-                lost_much = interrupted and frame.time_s - sound_s > LONGEST_LOSS_S
-                if judge is None or lost_much or monitor.window != window:
-                    window, interrupted = monitor.window, False
-                    judge = self._judge(window)
-                detection = judge(frame)
-                latest, sound_s = latest if interrupted else detection, frame.time_s
+            # The last result stands for a damaged frame, the jump after it, and the first moments afresh.
+            if judge is None:
+                window, judge = monitor.window, self._judge(monitor.window)
+                latest, sound_s = judge(frame), frame.time_s
+            elif not frame.damaged:
+                if monitor.window != window or (interrupted and frame.time_s - sound_s > SETTLING_S):
+                    window, judge = monitor.window, self._judge(monitor.window)
+                    held_until_s = frame.time_s + SETTLING_S
+                detection, sound_s = judge(frame), frame.time_s
+                latest = latest if interrupted or frame.time_s < held_until_s else detection
             interrupted = frame.damaged
             number = count if frame.number is None else frame.number
             yield ScoredFrame(number, frame.time_s, latest.score, latest.score > threshold, latest.regions)

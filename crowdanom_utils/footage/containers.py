@@ -94,13 +94,15 @@ class Packets:
     def __iter__(self) -> Iterator[av.Packet]:
         """Stamping runs ahead, so that the clock knows the frames after the one that it is dealing."""
         ahead: deque[av.Packet] = deque()
-        timed = has_own_times(self._container)
+        timed, matroska = has_own_times(self._container), "matroska" in self._container.format.name
         for packet, skipped in self._demuxed():
             stamp = self._stamp(packet, skipped)
             stamp_s = stamp * float(packet.time_base) if timed and stamp is not None else None
             if packet.stream.index == self._stream.index:
                 key, suspect = packet.is_keyframe, skipped or packet.is_corrupt
-                packet.pts = self._clock.stamp(stamp_s, key=key, suspect=suspect, shown=not packet.is_discard)
+                # Trimming leaves packets from before the start. MP4 marks them; Matroska cannot time them.
+                shown = not (packet.is_discard or (matroska and stamp is None and self._reached_s))
+                packet.pts = self._clock.stamp(stamp_s, key=key, suspect=suspect, shown=shown)
                 packet.dts = None
                 if packet.is_corrupt:
                     self.corrupt.add(packet.pts)
