@@ -1,3 +1,4 @@
+from .detectors.camera import CameraMonitor as CameraMonitor
 from .detectors.detector import Detector as Detector
 from .errors import CrowdanomError as CrowdanomError
 from .errors import CrowdanomWarning as CrowdanomWarning
@@ -12,6 +13,8 @@ from .experiments.trials import frames_per_s as frames_per_s
 from .footage.catalog import load_dataset as load_dataset
 from .footage.clip import ArrayClip as ArrayClip
 from .footage.clip import Frame as Frame
+from .footage.clip import clock as clock
+from .footage.clip import seconds as seconds
 from .footage.inputs import open_clip as open_clip
 from .footage.synthetic import Anomaly as Anomaly
 from .footage.synthetic import synthetic_clip as synthetic_clip
@@ -20,6 +23,7 @@ from .imaging.arrays import Size as Size
 from .imaging.regions import Box as Box
 from .imaging.regions import Detection as Detection
 from .imaging.regions import Region as Region
+from .imaging.regions import as_boxes as as_boxes
 from .plots import style as style
 from .plots.checks import agrees as agrees
 from .plots.checks import exercise as exercise
@@ -29,3 +33,7 @@ from .plots.curves import draw_timeline as draw_timeline
 from .plots.outlines import OutlinedFrame as OutlinedFrame
 from .plots.widgets import explore as explore
 from .review.batch import detect_files as detect_files
+from .review.events import Timeline as Timeline
+from .review.events import find_events as find_events
+from .review.tables import read_scores as read_scores
+from .review.videos import write_video as write_video
