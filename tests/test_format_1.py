@@ -1,5 +1,6 @@
 """Files that the first release wrote still open, and give what they gave. See format_1/README.md."""
 
+import hashlib
 import io
 import json
 import lzma
@@ -29,7 +30,12 @@ def old(archive, tmp_path, monkeypatch):
         tar.extractall(tmp_path)
     for path in tmp_path.rglob("detect.json"):
         record = json.loads(path.read_text(encoding="utf-8"))
-        record["source"] = str(tmp_path.joinpath(*Path(record["source"]).parts[-2:]))
+        source = tmp_path.joinpath(*Path(record["source"]).parts[-2:])
+        record["source"] = str(source)
+        if source.exists():  # Format 1 knew a video by its size and times.
+            state = source.stat()
+            stamp = ascii(([], [(state.st_size, state.st_mtime_ns, state.st_ctime_ns)]))
+            record["footage"] = hashlib.sha256(stamp.encode()).hexdigest()
         path.write_text(json.dumps(record) + "\n", encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -37,6 +43,10 @@ def old(archive, tmp_path, monkeypatch):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.glob("*/*")}
+
+
+def moved(folder):
+    return any("moved" in cue for cue in pd.read_csv(f"{folder}/events.csv").cue)
 
 
 @pytest.mark.parametrize("method", ["motion", "fused", "hft"])
@@ -62,9 +72,7 @@ def test_a_model_gives_the_events_that_it_gave(old, crowdanom, method):
 def test_a_model_still_tells_another_camera_from_its_own(old, crowdanom):
     done = crowdanom("detect", "motion.model", "recordings", "-o", "now", "--jobs", 1)
     assert done.returncode == 0, done.stderr
-    own, other = (line.lower() for line in done.stdout.splitlines() if line.startswith("recordings"))
-    assert "moved" in other or "another view" in other
-    assert "moved" not in own and "another view" not in own
+    assert [moved(f"now/{name}") for name in ("cyclist", "elsewhere")] == [False, True]
 
 
 def test_the_unet_and_the_classifier_label_what_they_labelled(old):
@@ -105,6 +113,16 @@ def test_results_stay_and_are_listed_when_another_input_joins_them(old, crowdano
         assert f"{name}/report.html" in index
 
 
+def test_the_same_command_reuses_results_and_makes_another_view_an_event(old, crowdanom):
+    before = contents(old / "events")
+    done = crowdanom("detect", "motion.model", "recordings", "-o", "events", "--report", "--jobs", 1)
+    assert done.returncode == 0, done.stderr
+    after = contents(old / "events")
+    assert after.keys() >= before.keys()
+    assert {path.parent.name for path in before if after[path] != before[path]} == {"elsewhere"}
+    assert moved("events/elsewhere")
+
+
 def test_results_of_footage_since_changed_are_replaced_only_by_force(old, crowdanom):
     before = contents(old / "events")
     for video in old.glob("recordings/*"):
@@ -130,4 +148,4 @@ def test_results_whose_footage_is_gone_follow_a_new_threshold(old, crowdanom):
     assert pd.read_csv("events/cyclist/events.csv").empty
     for name, then in scores.items():
         np.testing.assert_allclose(pd.read_csv(f"events/{name}/scores.csv").score, then)
-    assert "moved" in done.stdout.lower() or "another view" in done.stdout.lower()
+    assert moved("events/elsewhere")
