@@ -37,28 +37,23 @@ def find_components(
     `change` is It, with the shape of `saliency`. The entropy feature counts 256 levels from zero to the
     map's maximum.
     """
-    peak = np.float32(saliency.max())
-    if peak <= 0:
+    peak = float(saliency.max())
+    salient = (saliency > threshold * peak).view(np.uint8)
+    span = Box(*cv2.boundingRect(salient))
+    if not span.width:
         return []
     # Asking OpenCV for the statistics as well takes several times as long as measuring these few patches.
-    count, labels = cv2.connectedComponents((saliency > threshold * peak).view(np.uint8), connectivity=8)
-    speed = np.abs(change)
+    count, labels = cv2.connectedComponents(salient[span.slices], connectivity=8)
+    speed = np.abs(change[span.slices])
     components = []
     for label in range(1, count):
         inside = (labels == label).view(np.uint8)
         box = Box(*cv2.boundingRect(inside))
         motion = float(speed[box.slices].mean()) if motion_over_box else cv2.mean(speed, inside)[0]
-        if (
-            motion > motion_gate
-            and SMALLEST_AREA <= np.count_nonzero(inside) <= LARGEST_SHARE * saliency.size
-        ):
+        if motion > motion_gate and SMALLEST_AREA <= cv2.countNonZero(inside) <= LARGEST_SHARE * salient.size:
+            box = Box(span.x + box.x, span.y + box.y, box.width, box.height)
             values = saliency[box.slices].astype(np.float32).ravel()
-            entropy = histogram_entropy(values, np.float32(0), peak)
-            features = (
-                float(values.mean(dtype=float)),
-                float(values.var(dtype=float)),
-                float(values.max()),
-                entropy,
-            )
+            mean, deviation = (each.item() for each in cv2.meanStdDev(values))
+            features = mean, deviation**2, float(values.max()), histogram_entropy(values, 0.0, peak)
             components.append(Component(box, motion, features))
     return components

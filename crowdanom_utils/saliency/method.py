@@ -1,20 +1,21 @@
 """The whole HFT + GMM method, with each point that the paper leaves open as a setting."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from numbers import Integral, Real
+from typing import ClassVar
 
 import cv2
 import numpy as np
 
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
 from crowdanom_utils.footage.clip import Frame
-from crowdanom_utils.imaging.arrays import Floats, Mask, Size, resize
+from crowdanom_utils.imaging.arrays import Floats, Learnt, Mask, Size, resize_mask
 from crowdanom_utils.imaging.regions import Detection, Region
-from crowdanom_utils.saliency.blur import blur
+from crowdanom_utils.saliency.blur import from_strips, gaussian_blur, to_strips
 from crowdanom_utils.saliency.components import FEATURE_NAMES, Component, find_components
-from crowdanom_utils.saliency.kernels import SIDE
+from crowdanom_utils.saliency.kernels import SIDE, average_rows
 from crowdanom_utils.saliency.mixture import (
     FLOOR_SCORE,
     PARAMETERS_PER_GAUSSIAN,
@@ -22,8 +23,8 @@ from crowdanom_utils.saliency.mixture import (
     Mixture,
     best_mixture,
 )
-from crowdanom_utils.saliency.scales import map_entropies, scale_space, spectral_residual
-from crowdanom_utils.saliency.transform import GREY_AXIS, derivatives, quaternion_image
+from crowdanom_utils.saliency.scales import map_entropy, spectral_residual, transposed_maps
+from crowdanom_utils.saliency.transform import GREY_AXIS, derivatives
 
 SIZE = Size(SIDE, SIDE)
 FINAL_SIGMA = 0.05 * SIZE.width
@@ -32,18 +33,6 @@ RESIZE_FILTERS = ("area", "bilinear")
 SALIENCIES = ("hft", "spectral-residual")
 # Hours of footage give more components than EM needs; an even sample of them keeps fitting quick.
 MOST_TRAINING_COMPONENTS = 20_000
-
-
-class Analysis(NamedTuple):
-    """The steps from one frame's derivatives to its saliency."""
-
-    maps: Floats
-    """Eq. 9: one for each scale."""
-    entropies: Floats
-    chosen: int
-    """The index of the map with the lowest entropy."""
-    saliency: Floats
-    """Eq. 10."""
 
 
 @dataclass(frozen=True)
@@ -72,39 +61,49 @@ class HftMethod:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, valid, rule in (
-            ("motion_gate", 0 <= self.motion_gate < 1, "at least 0 and below 1"),
-            ("threshold", 0 < self.threshold < 1, "between 0 and 1"),
-            ("resize_filter", self.resize_filter in RESIZE_FILTERS, " or ".join(RESIZE_FILTERS)),
-            ("axis", self.axis in AXES, " or ".join(AXES)),
-            ("entropy_smoothing", 0 <= self.entropy_smoothing <= 1, "from 0 to 1"),
-            ("saliency", self.saliency in SALIENCIES, " or ".join(SALIENCIES)),
-            ("seed", 0 <= self.seed < 2**32, "from 0 to 4294967295"),
-            ("mixture_size", self.mixture_size is None or self.mixture_size >= 1, "1 or more"),
+        for name, kind, valid, rule in (
+            ("motion_gate", Real, lambda gate: 0 <= gate < 1, "a number, at least 0 and below 1"),
+            ("threshold", Real, lambda share: 0 < share < 1, "a number between 0 and 1"),
+            ("resize_filter", str, RESIZE_FILTERS.__contains__, " or ".join(RESIZE_FILTERS)),
+            ("axis", str, AXES.__contains__, " or ".join(AXES)),
+            ("entropy_smoothing", Real, lambda share: 0 <= share <= 1, "a number from 0 to 1"),
+            ("saliency", str, SALIENCIES.__contains__, " or ".join(SALIENCIES)),
+            ("seed", Integral, lambda seed: 0 <= seed < 2**32, "a whole number from 0 to 4294967295"),
+            ("mixture_size", Integral | None, lambda size: size is None or size > 0, "None, or 1, 2, 3, ..."),
         ):
-            if not valid:
-                raise CrowdanomError(
-                    f"The hft setting {name} is {getattr(self, name)!r}, but must be {rule}."
-                )
+            value = getattr(self, name)
+            if not (isinstance(value, kind) and valid(value)):
+                raise CrowdanomError(f"The hft setting {name} is {value!r}, but must be {rule}.")
 
     def shrink(self, frame: Frame) -> Floats:
         """The frame at 128x128, with grey levels in 0-1."""
-        small = frame.gray(SIZE) if self.resize_filter == "area" else cv2.resize(frame.gray(), SIZE)
+        width, height = frame.size
+        if self.resize_filter == "bilinear":
+            small = cv2.resize(frame.gray(), SIZE)
+        elif 1.5 * SIDE < width <= 800 and SIDE <= height <= 600:
+            # At such sizes `Frame.gray` gives the same grey levels, in thrice the time.
+            across = average_rows(cv2.transpose(average_rows(np.ascontiguousarray(frame.gray()))))
+            small = cv2.transpose(cv2.convertScaleAbs(across))
+        else:
+            small = frame.gray(SIZE)
         return small / np.float32(255)
 
-    def analyse(self, gradients: Floats) -> Analysis:
-        """Eqs. 4-10 on one frame's (3, 128, 128) derivatives."""
-        image = quaternion_image(gradients)
-        if self.saliency == "hft":
-            maps = scale_space(image, axis=AXES[self.axis], log_amplitude=self.log_amplitude)
-        else:
-            maps = spectral_residual(image)[None]
-        entropies = map_entropies(maps, smoothing=self.entropy_smoothing, centre_weight=self.centre_weight)
-        chosen = int(entropies.argmin())
-        saliency = blur(maps[chosen], FINAL_SIGMA)
-        if self.unit_maps and np.ptp(saliency):
-            saliency = (saliency - saliency.min()) / np.ptp(saliency)
-        return Analysis(maps, entropies, chosen, saliency)
+    def scale_maps(self, gradients: Floats) -> Floats:
+        """Eqs. 4-9: the (8, 128, 128) maps of one frame's (3, 128, 128) derivatives, finest scale first."""
+        maps = transposed_maps(gradients, AXES[self.axis], self.log_amplitude)
+        return np.array([cv2.transpose(from_strips(each)) for each in maps])
+
+    def entropy(self, saliency: Floats) -> float:
+        """The entropy in bits by which one of those maps is chosen."""
+        return map_entropy(to_strips(saliency), self.entropy_smoothing, self.centre_weight)
+
+    def best_map(self, gradients: Floats) -> Floats:
+        """The one of `scale_maps` with the lowest `entropy`, found without keeping the others."""
+        if self.saliency == "spectral-residual":
+            return spectral_residual(gradients)
+        maps = transposed_maps(gradients, AXES[self.axis], self.log_amplitude)
+        best = min(maps, key=lambda each: map_entropy(each, self.entropy_smoothing, self.centre_weight))
+        return np.asarray(cv2.transpose(from_strips(best)), np.float32)
 
     def observe(
         self, frames: Iterable[Frame], ignored: Mask | None = None
@@ -124,7 +123,9 @@ class HftMethod:
             if cv2.norm(gradients[2], cv2.NORM_INF) <= self.motion_gate:
                 yield ()
                 continue
-            saliency = self.analyse(gradients).saliency
+            saliency = gaussian_blur(self.best_map(gradients), FINAL_SIGMA)
+            if self.unit_maps and np.ptp(saliency):
+                saliency = (saliency - saliency.min()) / np.ptp(saliency)
             found = find_components(
                 saliency,
                 gradients[2],
@@ -134,9 +135,7 @@ class HftMethod:
             )
             yield tuple(each._replace(box=each.box.rescaled(SIZE, frame.size)) for each in found)
 
-    def learn(
-        self, stretches: Sequence[Sequence[Sequence[Component]]], like: Mapping[str, np.ndarray] | None = None
-    ) -> Mapping[str, np.ndarray]:
+    def learn(self, stretches: Sequence[Sequence[Sequence[Component]]], like: Learnt | None = None) -> Learnt:
         """The arrays of the `Mixture` that fits the components of normal footage, sized as `like` is."""
         features = feature_table(stretches)
         if like is None and len(features) < 2 * PARAMETERS_PER_GAUSSIAN:
@@ -151,9 +150,7 @@ class HftMethod:
         sizes = SIZES if size is None else [size]
         return best_mixture(features[::step], sizes=sizes, seed=self.seed)._asdict()
 
-    def judge(
-        self, learnt: Mapping[str, np.ndarray], observations: Iterable[Sequence[Component]]
-    ) -> Iterator[Detection]:
+    def judge(self, learnt: Learnt, observations: Iterable[Sequence[Component]]) -> Iterator[Detection]:
         """Score each component by -log p(z), and each frame by its highest."""
         mixture = Mixture(**learnt)
         for components in observations:
@@ -174,8 +171,7 @@ def feature_table(stretches: Iterable[Iterable[Sequence[Component]]]) -> Floats:
 
 def _reach_of(ignored: Mask) -> Mask:
     """The working pixels whose derivatives draw on an ignored one."""
-    touched = resize(ignored.astype(np.float32), SIZE) > 0
-    return cv2.dilate(touched.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return cv2.dilate(resize_mask(ignored, SIZE).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
 
 
 def _cue(standardised: Floats) -> str:

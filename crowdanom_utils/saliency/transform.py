@@ -1,32 +1,22 @@
-"""The quaternion image of a frame's derivatives, and its hypercomplex Fourier transform (Eqs. 1-6).
+"""A frame's derivatives, and the hypercomplex Fourier transform of their quaternion image (Eqs. 1-4).
 
 A quaternion image is an array (4, 128, 128) of its 1, i, j and k parts.
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from crowdanom_utils.imaging.arrays import Floats
 from crowdanom_utils.saliency import kernels
-from crowdanom_utils.saliency.blur import checked
+from crowdanom_utils.saliency.blur import checked, from_strips, to_strips
+from crowdanom_utils.saliency.kernels import AREA, SIDE
 
 Axis = tuple[float, float, float]
 
 GREY_AXIS: Axis = (1.0, 1.0, 1.0)
 WEIGHTS = np.array([0.25, 0.25, 0.5], dtype=np.float32)
 """α2, α3 and α4 of Eq. 4: space and time count equally."""
-
-
-class Polar(NamedTuple):
-    """A quaternion spectrum as A·exp(βφ) (Eqs. 5 and 6)."""
-
-    amplitude: Floats
-    phase: Floats
-    """In radians, 0 to π."""
-    eigenaxis: Floats
-    """(3, 128, 128) unit vectors; zero where the spectrum is real and so has no axis."""
 
 
 def derivatives(image: Floats, previous: Floats, *, central: bool = True) -> Floats:
@@ -37,29 +27,12 @@ def derivatives(image: Floats, previous: Floats, *, central: bool = True) -> Flo
     return gradients
 
 
-def quaternion_image(gradients: Floats) -> Floats:
-    """Eq. 4: the pure quaternion image 0.25·Ix·i + 0.25·Iy·j + 0.5·It·k."""
-    image = np.empty((4, *gradients.shape[1:]), dtype=np.float32)
-    image[0] = 0
-    np.multiply(gradients, WEIGHTS[:, None, None], out=image[1:])
-    return image
-
-
 def hft(image: Floats, *, axis: Axis = GREY_AXIS, inverse: bool = False) -> Floats:
     """Eq. 2, or with `inverse` Eq. 3, of a quaternion image, by two complex FFTs."""
     # Eq. 3 is Eq. 2 about the opposite axis.
     basis = split_basis((-axis[0], -axis[1], -axis[2]) if inverse else axis)
-    factors = np.full((kernels.SIDE, kernels.SIDE), 1 / kernels.SIDE, dtype=np.float32)
-    return np.einsum("pq,puv->qvu", basis, kernels.split_spectrum(checked(image, 4), basis, factors))
-
-
-def polar(spectrum: Floats) -> Polar:
-    """Eq. 6: the amplitude, phase and eigenaxis of a quaternion spectrum."""
-    vector_length = np.linalg.norm(spectrum[1:], axis=0)
-    eigenaxis = np.divide(
-        spectrum[1:], vector_length, out=np.zeros_like(spectrum[1:]), where=vector_length > 0
-    )
-    return Polar(np.linalg.norm(spectrum, axis=0), np.arctan2(vector_length, spectrum[0]), eigenaxis)
+    spectrum = kernels.fft(basis @ to_strips(image, 4), np.full(AREA, 1 / SIDE, np.float32))
+    return from_strips(basis.T @ spectrum)
 
 
 @cache
