@@ -110,6 +110,16 @@ def test_an_input_that_is_all_trouble_says_so_in_python_too(detector, normal, el
         assert len(caught) == 1
 
 
+def test_a_caption_hides_no_covered_lens(normal):
+    def captioned(pixels):
+        for picture in pixels:
+            cv2.putText(picture, "2026-02-05 17:46 Gate", (4, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255, 1)
+        return pixels
+
+    events, _ = watch(Detector.fit([captioned(normal.copy())]), captioned(during(normal[:100], 3, 8, 70)))
+    assert [(event.cue, event.start_s) for event in events] == [(COVERED, 3)]
+
+
 def test_an_empty_still_scene_stays_quiet(detector, normal, tmp_path):
     empty = noisy(np.broadcast_to(np.median(normal[::10], axis=0), (700, 160, 240)))
     assert watch(detector, open_clip(save_video(tmp_path / "a.mp4", [*normal[:100], *empty])))[0] == []
@@ -245,6 +255,18 @@ def test_a_tenth_of_anomalous_clips_does_not_blind_ped2(real_data):
             for event in events[clip] * (clip not in chosen)
         ]
         assert len(found) >= 10 and np.mean(found) >= 0.9
+
+
+def test_ped2_at_one_frame_a_second(real_data):
+    ped2 = load_dataset("ped2", real_data)
+    detector = Detector.fit(ped2.train[:9])
+
+    def alarms(clips):
+        slow = np.concatenate([clip.to_array()[::10] for clip in clips])
+        return [frame.alarm for frame in detector.score(slow, fps=1)]
+
+    assert np.mean(alarms(ped2.train[9:13])) <= 0.02
+    assert all(any(alarms([ped2.test[number].clip])) for number in (0, 1, 3))
 
 
 def test_a_second_camera_is_refused_by_name(normal, elsewhere):

@@ -47,7 +47,7 @@ def master(tmp_path_factory):
     write_pictures(ped2 / "Test" / "Test002_gt", 6, "frame{:03d}.bmp")
     write_labels(ped2 / "Test" / "UCSDped2.m", "1:2, 5:6", "3:3")
     write_pictures(ped1 / "Test" / "Test017", 144)
-    damaged = ped1 / ucsd.DAMAGED_PED1_FRAME
+    damaged = ped1 / "Test/Test017/142.tif"
     damaged.write_bytes(damaged.read_bytes()[:-40])
     write_labels(ped1 / "Test" / "UCSDped1.m", "2:4", "143:144")
     with tarfile.open(data / ARCHIVE, "w:gz") as tar:

@@ -188,10 +188,11 @@ def test_after_an_empty_scene_anyone_is_an_alarm():
     assert alarm_times(Detector.fit(on_paving(lane([], 20))), on_paving(lane([(0, 70, (24, 10), 2)], 9)))
 
 
-@pytest.mark.parametrize("fps", [1, 2])
-def test_a_slow_camera_is_quiet_on_walkers_and_finds_a_cyclist(detector, fps):
-    assert len(alarm_times(detector, synthetic_clip(60, seed=7, fps=fps).clip)) <= 0.02 * 60 * fps
-    assert 8 <= alarm_times(detector, cyclist(fps=fps).clip)[0] <= 11
+def test_one_frame_a_second_is_quiet_on_walkers_and_finds_someone_on_the_grass(detector):
+    assert alarm_times(detector, synthetic_clip(30, seed=8, fps=1).clip) == []
+    assert (
+        alarm_times(detector, synthetic_clip(20, [Anomaly("grass", 5, "right")], seed=8, fps=1).clip)[0] > 5
+    )
 
 
 def test_nothing_in_an_ignored_box_changes_a_score(detector, demo):

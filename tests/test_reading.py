@@ -262,7 +262,7 @@ def test_a_folder_is_read_past_damage_and_a_change_of_size(name, gray, tmp_path,
     save_frames(tmp_path, [*gray[:4], gray[4, ::2, ::2], gray[5]], name)
     for damaged in 0, 2:
         cut_short(tmp_path / name.format(damaged))
-    with pytest.warns(CrowdanomWarning, match=r"damaged: frame 0 \(0:00.0\), frame 2 \(0:00.2\)"):
+    with pytest.warns(CrowdanomWarning, match=r"damaged: frame 0 \(0:00.0, 0\..*frame 2 \(0:00.2, 2\."):
         frames = list(open_clip(tmp_path))
     assert [(frame.number, frame.damaged) for frame in frames] == [(n, n in (0, 2)) for n in range(6)]
     assert np.abs(frames[4].gray() - gray[4].astype(int)).mean() < 10

@@ -20,7 +20,6 @@ from crowdanom_utils.detectors.views import (
     WHOLE,
     Views,
     Window,
-    detail,
     thumbnail,
 )
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
@@ -71,8 +70,13 @@ class CameraMonitor:
         self._steps = self._long_steps = 0
         self._clear, self._clear_s = np.zeros(SOURCE[::-1], np.uint8), -inf
 
+    @property
+    def epoch(self) -> tuple[Window, int]:
+        """Changes when the picture shifts or comes back from a fault, when what went before is no guide."""
+        return self.window, len(self._faults)
+
     def see(self, frame: Frame) -> Pixels | None:
-        """Returns the small picture if it looked at this frame, and found it neither blank nor frozen."""
+        """Returns the small picture if it looked at this frame, and found no fault in the view."""
         previous_s, self._last_s = self._last_s, frame.time_s
         if previous_s == -inf:
             self._first_s = frame.time_s
@@ -119,7 +123,7 @@ class CameraMonitor:
 
     def _view_fault(self, picture: Pixels, frame: Frame) -> str:
         if not self._views.known:
-            return COVERED if _is_blank(thumbnail(picture)) else ""
+            return COVERED if self._is_blank(thumbnail(picture)) else ""
         if frame.time_s < self._clear_s + RECHECK_S and _hardly_changed(picture, self._clear):
             return ""
         match = self._views.locate(picture, self.window, frame.size)
@@ -133,28 +137,28 @@ class CameraMonitor:
         if match.far:
             return MOVED
         small = thumbnail(picture)
-        if _is_blurred(small):
+        # A caption alone can make a covered lens resemble the scene.
+        if _is_blurred(small) or self._views.detailed_share(small, 1.0) < 0.15:
             return COVERED
         if match.similarity >= SAME_VIEW or _partly_the_same(picture, self._clear):
             return ""
-        return COVERED if (np.abs(detail(small)) > 2.5).mean() < 0.1 else MOVED
+        return COVERED if self._views.detailed_share(small, 2.5) < 0.1 else MOVED
+
+    def _is_blank(self, small: Pixels) -> bool:
+        """One grey all over, or black but for a caption."""
+        return self._views.detailed_share(small, 1.5) < 0.005 or bool((small < 6).mean() > 0.9)
 
     def _note(self, kind: str, cue: str, time_s: float, previous_s: float) -> None:
         """Open, keep or close the span of one kind of trouble. It ends on the frame before a sound one."""
-        fault = self._open.get(kind)
+        fault = self._open.pop(kind, None)
         if fault and cue != fault.cue:
-            del self._open[kind]
             lasted_s = previous_s - fault.start_s
             whole_input = time_s == previous_s and lasted_s >= (time_s - self._first_s) / 2
             if lasted_s >= SHORTEST_S[fault.cue] or (whole_input and kind != SPARSE):
                 self._faults.append(fault._replace(end_s=previous_s))
-        if cue and kind not in self._open:
-            self._open[kind] = CameraFault(cue, time_s, time_s)
-
-
-def _is_blank(small: Pixels) -> bool:
-    """One grey all over, or black but for a caption."""
-    return bool((np.abs(detail(small)) > 1.5).mean() < 0.005 or (small < 6).mean() > 0.9)
+                fault = None
+        if cue:  # Trouble that is too brief to count is taken for the start of the next.
+            self._open[kind] = CameraFault(cue, fault.start_s if fault else time_s, time_s)
 
 
 def _is_blurred(small: Pixels) -> bool:
@@ -173,7 +177,7 @@ def _partly_the_same(picture: Pixels, earlier: Pixels) -> bool:
     both, now_power, then_power = (
         resize(each, Size(24, 16)) for each in (now * then, now * now, then * then)
     )
-    return bool((both > 0.75 * np.sqrt((now_power + 0.5) * (then_power + 0.5))).mean() >= 0.06)
+    return bool((both > 0.75 * np.sqrt((now_power + 0.5) * (then_power + 0.5))).mean() >= 0.08)
 
 
 def _frozen(spans: list[tuple[float, float]]) -> list[CameraFault]:

@@ -139,18 +139,17 @@ class Detector:
 
     def score_with(self, monitor: CameraMonitor, frames: Iterable[Frame]) -> Iterator[ScoredFrame]:
         """As `score`, for a caller who will ask `monitor` for the camera's faults."""
-        threshold, window, judge = self.threshold, WHOLE, None
+        threshold, epoch, judge = self.threshold, None, None
         latest, sound_s, held_until_s, interrupted = Detection(-inf), -inf, -inf, False
         for count, frame in enumerate(frames):
             monitor.see(frame)
-            # The last result stands for a damaged frame, the jump after it, and the first moments afresh.
-            if judge is None:
-                window, judge = monitor.window, self._judge(monitor.window)
+            jumped = epoch != monitor.epoch or (interrupted and frame.time_s - sound_s > SETTLING_S)
+            # The last result stands for a damaged frame and the next, and while a fresh start settles.
+            if judge is None or (jumped and not frame.damaged):
+                held_until_s = -inf if judge is None else frame.time_s + SETTLING_S
+                epoch, judge = monitor.epoch, self._judge(monitor.window)
                 latest, sound_s = judge(frame), frame.time_s
             elif not frame.damaged:
-                if monitor.window != window or (interrupted and frame.time_s - sound_s > SETTLING_S):
-                    window, judge = monitor.window, self._judge(monitor.window)
-                    held_until_s = frame.time_s + SETTLING_S
                 detection, sound_s = judge(frame), frame.time_s
                 latest = latest if interrupted or frame.time_s < held_until_s else detection
             interrupted = frame.damaged

@@ -100,6 +100,10 @@ class Views:
             return picture
         return np.where(self.hidden, np.uint8(cv2.mean(picture, (~self.hidden).view(np.uint8))[0]), picture)
 
+    def detailed_share(self, small: Pixels, level: float) -> float:
+        """The share of a thumbnail's watched part that differs from its surroundings by over `level`."""
+        return float(np.vdot(np.abs(detail(small)) > level, self._counted) / max(self._counted.sum(), 1))
+
     def directions(self, edges: Floats) -> Floats:
         """(60, 80, 2), of unit length. Doubling each angle makes dark on light the same as light on dark."""
         x, y = cv2.Sobel(edges, cv2.CV_32F, 1, 0), cv2.Sobel(edges, cv2.CV_32F, 0, 1)

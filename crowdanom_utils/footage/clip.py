@@ -66,14 +66,17 @@ class Gap(NamedTuple):
     start_s: float
     end_s: float
     truncated: bool = False
+    file: str = ""
+    """In a folder, the first picture that could not be read."""
 
     def __str__(self) -> str:
         if self.truncated:
             short = f", {self.end_s - self.start_s:.1f} s short of its stated length"
             return f"breaks off at {clock(self.start_s)}{short * (self.end_s > self.start_s)}"
+        file = f", {self.file}" * bool(self.file)
         if self.start_frame == self.end_frame:
-            return f"frame {self.start_frame} ({clock(self.start_s)})"
-        return f"frames {self.start_frame}-{self.end_frame} ({clock(self.start_s)}-{clock(self.end_s)})"
+            return f"frame {self.start_frame} ({clock(self.start_s)}{file})"
+        return f"frames {self.start_frame}-{self.end_frame} ({clock(self.start_s)}-{clock(self.end_s)}{file})"
 
 
 def add_gap(gaps: list[Gap], gap: Gap) -> None:

@@ -73,7 +73,7 @@ class FolderClip(StoredClip):
                     frame = Frame(pixels, number / self.fps)
                     frame.number, frame.damaged = number, page is None
                     if frame.damaged:
-                        add_gap(gaps, Gap(number, number, frame.time_s, frame.time_s))
+                        add_gap(gaps, Gap(number, number, frame.time_s, frame.time_s, file=file.name))
                     yield frame
                 number += 1
             if number >= self._stop:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections import deque
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -35,14 +36,17 @@ class FrameClock:
         self.step_s, self._steady_steps = period_s, 0.0
 
     def stamp(self, stamp_s: float | None, *, key: bool, suspect: bool = False, shown: bool = True) -> int:
-        """The next packet's tick. No stamp means a period on; a clock that is set back carries on.
+        """The next packet's tick. No stamp means the first free place; a clock that is set back carries on.
 
         `suspect` says that bytes are lost near this packet.
         """
         following_s = self._latest_s + self._period_s
-        time_s = following_s if stamp_s is None else stamp_s + self._offset_s
         if stamp_s is None:
-            self._steady_steps = -inf  # A hole may be a wrong guess.
+            free = pairwise([] if key else sorted(self._recent_s)[-4:])
+            time_s = next((a + self._period_s for a, b in free if b - a > 1.5 * self._period_s), following_s)
+            self._steady_steps = -inf  # From now on, a hole may be a wrong guess.
+        else:
+            time_s = stamp_s + self._offset_s
         # Reordering never puts a key frame before an earlier packet, or any frame before all the recent ones.
         full = len(self._recent_s) == self._recent_s.maxlen
         earliest_s = self._latest_s if key else min(self._recent_s) if full else -inf

@@ -25,6 +25,7 @@ from crowdanom_utils.review.tables import EVENTS, REGIONS, SCORES
 
 VIDEO_SIDE = 1920
 LIKENESS_EVERY_S = 2.0
+SLOW_STEP_S = 0.4
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,8 @@ class Job:
                 publish(stage, self.folder, record, self.threshold)
 
         cautions = [f"The footage is gone, so {name} cannot be drawn." for name in sorted(undrawable)]
+        if record.frames > 1 and (step_s := np.median(np.diff(timeline.times_s))) > SLOW_STEP_S:
+            cautions.append(f"At {1 / step_s:.2g} frames/s, the fastest things can pass unseen.")
         cautions += [
             f"{name} still shows the threshold {threshold:.4g}; ask for it again to redraw it."
             for name, threshold in record.thresholds.items()
