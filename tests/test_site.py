@@ -1,5 +1,7 @@
 """The site, opened from disk in a browser that has no network."""
 
+import re
+
 import pytest
 
 
@@ -30,6 +32,12 @@ def test_search_finds_a_page(visit, page):
     page.locator(".md-search-result__link[href*='07_roc_tables']").first.click()
     page.wait_for_url("**/07_roc_tables.html*")
     assert "ROC curves" in page.title()
+
+
+def test_no_link_leads_to_a_missing_file(site):
+    for path in set(site.rglob("*.html")) - {site / "404.html"}:
+        links = re.findall(r'<\w+ [^<>]*(?:href|src)="([^"#:]+)["#]', path.read_text(encoding="utf-8"))
+        assert [link for link in links if not (path.parent / link).exists()] == [], path.name
 
 
 def test_no_equation_is_left_as_latex(site, visit, page):

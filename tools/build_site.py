@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Code is matched first so that the dollars in it are passed over.
 EQUATIONS = re.compile(r"```.*?```|`[^`\n]+`|\$\$(.+?)\$\$|(?<!\\)\$([^$\s][^$]*?)\$", re.DOTALL)
 NOTEBOOK_LINKS = re.compile(r"(\]\([^):]+)\.ipynb")
+OUTPUT_LINKS = re.compile(r'<a href="runs/[^>]*>(.*?)</a>')  # A run's files are not on the site.
 STYLE = """
 math { font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", "DejaVu Math TeX Gyre", math; }
 .md-typeset pre > code { font-size: 0.62rem; }
@@ -61,7 +62,8 @@ def output_as_markdown(output: Any, picture: Path) -> str:
     if "text/markdown" in data:
         return for_site(data["text/markdown"])
     if "text/html" in data:
-        return f'<div class="output">{data["text/html"]}</div>'
+        html = OUTPUT_LINKS.sub(r"<code>\1</code>", data["text/html"])
+        return f'<div class="output">{html}</div>'
     return f"```text\n{data['text/plain'].rstrip()}\n```"
 
 
