@@ -147,12 +147,9 @@ def _run(
 ) -> list[Outcome]:
     if not scheduler and (len(work) < 2 or jobs == 1):
         return [job(progress) for job in work]
-    # joblib is slow to import, and one input needs none of it.
-    from joblib import cpu_count
-
-    from crowdanom_utils.review.workers import in_processes, on_cluster
+    from crowdanom_utils.review.workers import cores, in_processes, on_cluster  # One input needs none of it.
 
     if scheduler:
         return on_cluster(work, scheduler, progress)
-    jobs = min(jobs or min(cpu_count(), MOST_JOBS), len(work))
+    jobs = min(jobs or min(cores(), MOST_JOBS), len(work))
     return in_processes(work, jobs, progress, start_method) if jobs > 1 else [job(progress) for job in work]
