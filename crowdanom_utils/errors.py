@@ -7,6 +7,10 @@ class CrowdanomError(Exception):
     """A fault that the user can mend. The message is one line that names the cause."""
 
 
+class Skipped(CrowdanomError):
+    """A notebook does not apply to this data set. The message says why."""
+
+
 class CrowdanomWarning(UserWarning):
     """The work was done, but there is something that the user should know."""
 

@@ -1,4 +1,4 @@
-"""Finding, downloading and reading UCSD and UMN, on miniature copies with the real ones' traps."""
+"""Finding, downloading and reading UCSD, UMN and Avenue, on miniature copies with the real ones' traps."""
 
 import hashlib
 import pickle
@@ -10,10 +10,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import av
 import numpy as np
 import pytest
+from footage_forms import save_video
 from PIL import Image
+from scipy.io import savemat
 
 from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
-from crowdanom_utils.footage import download, ucsd, umn
+from crowdanom_utils.footage import avenue, download, ucsd, umn
 from crowdanom_utils.footage.catalog import load_dataset
 from crowdanom_utils.footage.clip import ArrayClip
 
@@ -79,6 +81,9 @@ def server(master, tmp_path, monkeypatch):
     for module in (ucsd, umn):
         url = f"http://127.0.0.1:{site.server_port}/{module.SOURCE.filename}"
         monkeypatch.setattr(module, "SOURCE", download.Source(url, hashlib.sha256(site.body).hexdigest()))
+    for name, source in avenue.SOURCES.items():
+        url = f"http://127.0.0.1:{site.server_port}/{source.filename}"
+        monkeypatch.setitem(avenue.SOURCES, name, source._replace(url=url))
     monkeypatch.setattr(download, "cache_folder", lambda: site.cache)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("CROWDANOM_DATA", raising=False)
@@ -263,3 +268,42 @@ def test_real_counts(real_data, name, title, counts):
     labels = np.concatenate([labelled.anomalous for labelled in dataset.test])
     assert dataset.title.startswith(title)
     assert (sum(clip.expected_frames for clip in dataset.train), len(labels), labels.sum()) == counts
+
+
+@pytest.fixture
+def small_avenue(tmp_path):
+    """One training video and one test video, whose frames 2 and 3 are anomalous."""
+    folder = tmp_path / "avenue"
+    for video in "training_videos/01.avi", "testing_videos/08.avi":
+        save_video(folder / "Avenue Dataset" / video, np.zeros((5, 16, 32), np.uint8), "mpeg4")
+    masks = np.empty((1, 5), dtype=object)
+    masks[0] = [np.pad(np.full((2, 2), n in (2, 3), np.uint8), ((3, 11), (4, 26))) for n in range(5)]
+    (folder / "ground_truth_demo/testing_label_mask").mkdir(parents=True)
+    savemat(folder / "ground_truth_demo/testing_label_mask/8_label.mat", {"volLabel": masks})
+    return folder
+
+
+def test_avenue_is_the_same_unpacked_packed_and_downloaded(small_avenue, server):
+    dataset = load_dataset("avenue", small_avenue)
+    (labelled,) = dataset.test
+    assert labelled.anomalous.tolist() == [0, 0, 1, 1, 0] and labelled.masks()[2, 3:5, 4:6].all()
+    assert dataset.title == "CUHK Avenue (part)" and "cannot be compared" in dataset.notes[0]
+    for name, source in avenue.SOURCES.items():
+        archive = server.cache / source.filename
+        shutil.make_archive(archive.with_suffix(""), "zip", small_avenue, name)
+    for data in small_avenue / "Avenue Dataset", server.cache, archive, None:
+        assert load_dataset("avenue", data).fingerprint == dataset.fingerprint
+    archive.unlink()
+    with pytest.raises(CrowdanomError, match="did not match its published checksum"):
+        load_dataset("avenue")
+
+
+def test_avenue_without_its_masks_is_an_error(small_avenue):
+    next(small_avenue.rglob("*.mat")).write_bytes(b"no masks")
+    with pytest.raises(CrowdanomError, match=r"8_label\.mat: missing or damaged"):
+        load_dataset("avenue", small_avenue)
+
+
+def test_the_real_part_of_avenue(real_data):
+    labels = np.concatenate([labelled.anomalous for labelled in load_dataset("avenue", real_data).test])
+    assert (len(labels), labels.sum()) == (1353, 1061)

@@ -14,7 +14,9 @@ def evaluate(
     scores: Annotated[
         Path, Argument(help="A folder that detect wrote, or a CSV file of clip, frame, score.")
     ],
-    dataset: Annotated[str, Option(help="demo, ped1, ped2, umn-lawn, umn-indoor or umn-plaza.")],
+    dataset: Annotated[
+        str, Option(help="demo, ped1, ped2, avenue, umn-lawn, umn-indoor, umn-plaza or a folder.")
+    ],
     data: Annotated[Path | None, Option(help="The folder of downloads. Default: CROWDANOM_DATA.")] = None,
     clip_column: Annotated[str, Option(help="The column of clip names or numbers.")] = "clip",
     frame_column: Annotated[str, Option(help="The column of frame numbers.")] = "frame",

@@ -36,7 +36,7 @@ def reproduce(
         list[str] | None,
         typer.Option(
             metavar="NAME...",
-            help="demo (the default), ped1, ped2, umn-lawn, umn-indoor or umn-plaza; one or several.",
+            help="demo (the default), ped1, ped2, avenue, umn-lawn, umn-indoor, umn-plaza or folders.",
         ),
     ] = None,
     more_datasets: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME")] = None,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crowdanom_utils.errors import CrowdanomError
 from crowdanom_utils.evaluation.published import METRIC_KEY, is_rate, is_timing
-from crowdanom_utils.evaluation.score_files import read_columns
+from crowdanom_utils.tables import read_columns
 
 STEADY_METHODS = ("motion", "fused", "data")
 """These draw no random numbers that matter, so only rounding differs between machines."""

@@ -18,10 +18,11 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.translators import PythonTranslator, papermill_translators
 
-from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning
+from crowdanom_utils.errors import CrowdanomError, CrowdanomWarning, Skipped
 from crowdanom_utils.experiments import records
 from crowdanom_utils.experiments.notebook_files import READS_FROM, default_settings
 from crowdanom_utils.files import written_whole
+from crowdanom_utils.footage.catalog import dataset_name
 from crowdanom_utils.plots.display import NOTE_PREFIX, WIDGET_MIME
 
 Report = Callable[[str], object]
@@ -59,7 +60,7 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        return self.out / self.dataset / self.notebook.stem
+        return self.out / dataset_name(self.dataset) / self.notebook.stem
 
 
 def execute(
@@ -103,7 +104,10 @@ def refuse_to_replace(jobs: Sequence[Job], summaries: Sequence[Path]) -> None:
     """Refuse jobs whose notebook, data, or file named by a parameter lies among what they write."""
     outputs = [path.resolve() for path in (*summaries, *(job.folder for job in jobs))]
     texts = {value for job in jobs for value in job.settings.values() if isinstance(value, str)}
-    for given in {*texts, *(str(path) for job in jobs for path in (job.notebook, job.data) if path)}:
+    for given in {
+        *texts,
+        *(str(path) for job in jobs for path in (job.notebook, job.data, job.dataset) if path),
+    }:
         if os.path.exists(given) and any(map(Path(given).resolve().is_relative_to, outputs)):  # noqa: PTH110
             raise CrowdanomError(f"This run could replace its input {given}. Choose another --out.")
 
@@ -140,16 +144,21 @@ def _run(job: Job, report: Report, told: set[str]) -> str | None:
     parameters |= {"dataset": job.dataset, "data": job.data and str(job.data), "out": str(job.out)}
     report(f"{job.label}: running")
     started = time.perf_counter()
-    fault = None
+    fault, skipped = None, False
     executed = job.folder / "failed.ipynb"  # The last good run keeps its name until this one ends well.
     with written_whole(executed) as scratch:
         try:
             execute(job.notebook, scratch, parameters, unattended=True)
         except papermill.PapermillExecutionError as error:
-            cause = "" if error.ename == CrowdanomError.__name__ else f"{error.ename}: "
+            skipped = error.ename == Skipped.__name__
+            cause = "" if skipped or error.ename == CrowdanomError.__name__ else f"{error.ename}: "
             fault = cause + " ".join(str(error.evalue).split())
         except DeadKernelError:
             fault = "the kernel died, perhaps for lack of memory"
+    if skipped:
+        executed.unlink()
+        report(f"{job.label}: skipped. {fault}")
+        return None
     for output in _outputs(nbformat.read(executed, 4)):
         for line in output.get("text", "").splitlines():
             if line.startswith(NOTE_PREFIX) and line not in told:  # Each repeats its data set's notes.

@@ -9,7 +9,7 @@ from crowdanom_utils.experiments import records
 from crowdanom_utils.experiments.choices import check_settings
 from crowdanom_utils.experiments.execution import Job, Report, refuse_to_replace, run_jobs
 from crowdanom_utils.experiments.notebook_files import COMMITTED, gathers
-from crowdanom_utils.footage.catalog import load_dataset
+from crowdanom_utils.footage.catalog import dataset_name, load_dataset
 
 
 def reproduce(
@@ -32,9 +32,12 @@ def reproduce(
     if out.resolve().is_relative_to(COMMITTED):
         raise CrowdanomError(f"{out} is for the committed results, which are an input. Choose another --out.")
     refuse_to_replace(jobs, [out / name for name in (*records.SUMMARIES, "summary")])
+    folders = [out / dataset_name(dataset) for dataset in datasets]
+    if len(set(folders)) < len(folders):
+        raise CrowdanomError("Two of these data sets have one name. Give each its own --out.")
     for dataset in datasets:
         load_dataset(dataset, data)  # Downloads once, in plain sight, or fails before anything has run.
-    before = {out / dataset: records.settings_in_force(out / dataset) for dataset in datasets}
+    before = {folder: records.settings_in_force(folder) for folder in folders}
     for folder in before:
         records.put_in_force(folder, dict(settings))
     last = [job for job in jobs if gathers(job.notebook)]

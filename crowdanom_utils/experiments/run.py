@@ -45,7 +45,7 @@ class Run:
             warnings.warn(note, CrowdanomWarning, stacklevel=2)
         self.seed = seed
         self.out = Path(out)
-        self.folder = self.out / dataset
+        self.folder = self.out / self.dataset.name
         self.own_folder = self.folder / notebook
         self.own_folder.mkdir(parents=True, exist_ok=True)
         self.cached = cache.Cache(self.out, self.dataset)
@@ -56,7 +56,7 @@ class Run:
         earlier = records.Record.load(self.own_folder)
         self._record = records.Record(
             notebook=notebook,
-            dataset=dataset,
+            dataset=self.dataset.name,
             title=self.dataset.title,
             fingerprint=self.dataset.fingerprint,
             notes=list(self.dataset.notes),

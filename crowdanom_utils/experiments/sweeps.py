@@ -17,7 +17,7 @@ from crowdanom_utils.experiments import records
 from crowdanom_utils.experiments.cache import FOLDER_VARIABLE
 from crowdanom_utils.experiments.choices import check_settings
 from crowdanom_utils.experiments.execution import Job, Report, refuse_to_replace, run_jobs
-from crowdanom_utils.footage.catalog import load_dataset
+from crowdanom_utils.footage.catalog import dataset_name, load_dataset
 from crowdanom_utils.plots import saving, style
 
 MAX_POINTS = 1000
@@ -37,7 +37,7 @@ def sweep(
     """Run `notebook` at every point of `grid`; return the path of the table and plot, less their suffixes."""
     if not 0 < (count := prod(map(len, grid.values()))) <= MAX_POINTS:
         raise CrowdanomError(f"The grid has {count} points; a sweep takes 1 to {MAX_POINTS}.")
-    folder = out / "sweeps" / f"{notebook.stem}-{dataset}-{'-'.join(grid)}"
+    folder = out / "sweeps" / f"{notebook.stem}-{dataset_name(dataset)}-{'-'.join(grid)}"
     jobs = {}
     for values in product(*grid.values()):
         point = dict(zip(grid, values, strict=True))

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tarfile
+import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -58,16 +59,18 @@ def unpack(archive: Path) -> Path:
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch,
-            tarfile.open(archive) as tar,
-        ):
+        with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
             contents = Path(scratch, "contents")
-            _extract(tar, contents)
+            if archive.suffix.lower() == ".zip":
+                with zipfile.ZipFile(archive) as zipped:
+                    zipped.extractall(contents)  # It makes no links, and keeps every path inside.
+            else:
+                with tarfile.open(archive) as tar:
+                    _extract(tar, contents)
             contents.rename(folder)
-    except (tarfile.TarError, EOFError, zlib.error, KeyError, RecursionError) as error:
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, KeyError, RecursionError) as error:
         raise CrowdanomError(
-            f"{archive} is not a whole and safe tar archive. Delete it and download it again."
+            f"{archive} is not a whole and safe archive. Delete it and download it again."
         ) from error
     except OSError as error:
         if not folder.is_dir():  # else another process unpacked it first
@@ -99,5 +102,6 @@ def hash_files(paths: Iterable[Path], *, also: object = None) -> str:
     """A hash of the files' contents in order, and of `also` as it prints, wherever the files lie."""
     digest = hashlib.sha256(repr(also).encode())
     for path in paths:
-        digest.update(hashlib.sha256(path.read_bytes()).digest())
+        with path.open("rb", buffering=0) as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

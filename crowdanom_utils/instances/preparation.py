@@ -6,6 +6,7 @@ from math import ceil
 import cv2
 import numpy as np
 
+from crowdanom_utils.errors import Skipped
 from crowdanom_utils.footage.dataset import Dataset, LabelledClip
 from crowdanom_utils.imaging.arrays import Integers, Pixels
 from crowdanom_utils.imaging.tracks import link_regions
@@ -23,6 +24,11 @@ def prepare_footage(dataset: Dataset, *, everyone: bool = False) -> Footage:
     Long footage is thinned evenly to at most 2,400 frames, after its motion has been measured.
     """
     derived = dataset.mask_origin == "none"
+    # Only in a panic is everyone who moves anomalous.
+    if derived and not dataset.name.startswith("umn-"):
+        raise Skipped(
+            f"The second paper's method learns from masks of anomalies, and {dataset.title} has none."
+        )
     labelled = [each for each in dataset.test if derived or each.masks]
     stride = ceil(sum(len(each.anomalous) for each in labelled) / MOST_FRAMES)
     parts = [_clip_arrays(each, stride, everyone) for each in labelled]
