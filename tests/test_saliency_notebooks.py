@@ -39,7 +39,7 @@ def test_another_filter_in_04_changes_the_score_and_is_told(tmp_path):
     edit = "return h @ best_map @ h.T", "return ndimage.uniform_filter(best_map, 41)"
     before, after = printed(committed("04")), run(tmp_path, "04", until="Effect of the seed", edit=edit)
     assert "this notebook and the package agree" in before and "differs" not in before
-    assert re.search("boxes and features: this notebook(?! and the package agree)", after)
+    assert "this notebook's method now differs from the package's" in after
     assert abs(first_number("pixel_auc", after) - first_number("pixel_auc", before)) > 3
 
 
