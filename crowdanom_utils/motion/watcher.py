@@ -20,8 +20,8 @@ LONGEST_FREEZE_S = 0.6
 LONGEST_STEP_S = 2.5
 """After a longer gap, paths cannot be followed and begin again."""
 UPHEAVAL_CELLS = 80
-LEAST_STEPS = 5
-"""However slow the footage, a path is averaged over this many steps, or its bad matches would not cancel."""
+LONGEST_COUNTED_S = 0.2
+"""A longer step ages a path only this much, or slow footage would give too few matches to cancel."""
 
 
 class Movement(NamedTuple):
@@ -107,7 +107,7 @@ class Watcher:
 
     def _fading(self, step_s: float) -> float:
         """A step's length in path memories."""
-        return min(step_s / self._path_memory_s, 1 / LEAST_STEPS)
+        return min(step_s, LONGEST_COUNTED_S) / self._path_memory_s
 
     def _true_step_s(self, flow: Floats, step_s: float) -> float:
         """The time that has really passed: when everything leaps at once, frames were dropped."""
