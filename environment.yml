@@ -8,7 +8,6 @@ dependencies:
   - python>=3.11
   - pip
   # The plain install
-  - av>=17
   - filelock>=3.15
   - imagecodecs>=2025.3
   - jinja2>=3.1
@@ -46,3 +45,6 @@ dependencies:
   - hypothesis
   - nbval
   - pytest
+  # Beside headless OpenCV, conda-forge may offer only PyAV 17.0, which crashes on some files.
+  - pip:
+      - av>=17.1

@@ -27,7 +27,8 @@ def pins():
 
 
 def test_the_conda_environment_has_the_same_requirements():
-    listed = set(yaml.safe_load((ROOT / "environment.yml").read_text(encoding="utf-8"))["dependencies"])
+    *from_conda, last = yaml.safe_load((ROOT / "environment.yml").read_text(encoding="utf-8"))["dependencies"]
+    listed = {*from_conda, *last["pip"]}
     wanted = {
         f"{CONDA_NAMES.get(each.name, each.name)}{each.specifier}"
         for each in requirements("notebooks", "deep", "cluster")
