@@ -17,7 +17,7 @@ EFFORT = 0.15  # enough to find the objects, whose number decides the watershed'
 def trained() -> tuple[instances.AttentionUNet, BaseEstimator, BaseEstimator]:
     """The improved U-Net and both stacks that `make papers` left, or else those of a short run."""
     data = data_folder()
-    name, options = ("ped2", ["--data", data, "-p", f"effort={EFFORT}"]) if data else ("demo", [])
+    name, options = ("ped2", ["--data", data, "-p", "effort", EFFORT]) if data else ("demo", [])
     with TemporaryDirectory() as scratch:
         folder = PAPERS / name
         if not (folder / "06_stack_classifier/stack-improved.skops").exists():
