@@ -10,7 +10,7 @@ dependencies:
   # The plain install
   - filelock>=3.15
   - imagecodecs>=2025.3
-  - jinja2>=3.1
+  - jinja2>=3.1.2
   - joblib>=1.5
   - lazy-loader>=0.4
   - numba>=0.61
