@@ -292,6 +292,7 @@ def test_day_and_night_are_one_camera(normal):
 def test_a_dead_camera_is_refused(method, normal):
     for footage, cue in (
         (0 * normal, COVERED),
+        (noisy(0 * normal[:50] + 40, 15), COVERED),
         (0 * normal[:1] + 128, COVERED),
         (normal[[*range(20)] + [20] * 200], FROZEN),
     ):

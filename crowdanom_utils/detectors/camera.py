@@ -138,15 +138,16 @@ class CameraMonitor:
             return MOVED
         small = thumbnail(picture)
         # A caption alone can make a covered lens resemble the scene.
-        if _is_blurred(small) or self._views.detailed_share(small, 1.0) < 0.15:
+        if _roughness(small) < 0.07 or self._views.detailed_share(small, 1.0) < 0.15:
             return COVERED
         if match.similarity >= SAME_VIEW or _partly_the_same(picture, self._clear):
             return ""
         return COVERED if self._views.detailed_share(small, 2.5) < 0.1 else MOVED
 
     def _is_blank(self, small: Pixels) -> bool:
-        """One grey all over, or black but for a caption."""
-        return self._views.detailed_share(small, 1.5) < 0.005 or bool((small < 6).mean() > 0.9)
+        """One grey all over, faint noise alone, or black but for a caption."""
+        noise = _roughness(small) > 1.5 and small.std() < 8
+        return noise or self._views.detailed_share(small, 1.5) < 0.005 or bool((small < 6).mean() > 0.9)
 
     def _note(self, kind: str, cue: str, time_s: float, previous_s: float) -> None:
         """Open, keep or close the span of one kind of trouble. It ends on the frame before a sound one."""
@@ -161,10 +162,9 @@ class CameraMonitor:
             self._open[kind] = CameraFault(cue, fault.start_s if fault else time_s, time_s)
 
 
-def _is_blurred(small: Pixels) -> bool:
-    """Broad light and dark with no fine detail, as through paint, tape or a finger."""
-    fine = np.abs(cv2.Laplacian(small, cv2.CV_16S)).mean()
-    return bool(fine < 0.07 * small.std())
+def _roughness(small: Pixels) -> float:
+    """Fine detail over broad contrast: 0.3 to 0.7 in a scene, less through paint or tape, more in noise."""
+    return float(np.abs(cv2.Laplacian(small, cv2.CV_16S)).mean() / (small.std() + 1e-6))
 
 
 def _hardly_changed(picture: Pixels, earlier: Pixels) -> bool:
