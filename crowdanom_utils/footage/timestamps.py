@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections import deque
-from itertools import pairwise
+from itertools import islice, pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -96,5 +96,7 @@ class FrameClock:
         first = bisect_left(self._suspect_ticks, tick - hole_s * TICKS_PER_S - reach)
         if first < bisect_left(self._suspect_ticks, tick + reach):
             return True
-        resumes = len(self.waiting) > 3 and self._on_time((self.waiting[3] - tick) / 4 / TICKS_PER_S)
+        # One loss leaves several holes where frames are reordered, so most steps must be on time, not all.
+        steps = pairwise([tick, *islice(self.waiting, REORDER_FRAMES // 2)])
+        resumes = sum(self._on_time((b - a) / TICKS_PER_S) for a, b in steps) > REORDER_FRAMES // 4
         return resumes and hole_s <= LONGEST_DROP_S and self._steady_steps >= STEADY_STEPS
