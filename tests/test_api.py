@@ -21,3 +21,12 @@ def test_the_command_starts_without_the_heavy_libraries():
     code = "import sys, crowdanom_utils.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "typer" in loaded and not {"numpy", "cv2", "pandas", "av"} & set(loaded)
+
+
+def test_a_name_loads_by_itself_or_says_what_to_install():
+    def imported(before):
+        line = [sys.executable, "-c", f"import sys; {before}; from crowdanom_utils import style"]
+        return subprocess.run(line, capture_output=True, text=True, check=False)
+
+    assert imported("pass").returncode == 0
+    assert 'pip install "crowdanom[notebooks]"' in imported("sys.modules['matplotlib'] = None").stderr
