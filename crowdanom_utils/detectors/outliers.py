@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from crowdanom_utils.detectors.method import Method
 from crowdanom_utils.detectors.threshold import ALARM_S, tail_step
-from crowdanom_utils.detectors.training import Segment, Span, cross_validate, duration_s, without
+from crowdanom_utils.detectors.training import Segment, Span, cross_validate, duration_s, outside, without
 from crowdanom_utils.imaging.arrays import Floats, Learnt
 from crowdanom_utils.imaging.runs import true_runs
 
@@ -23,6 +23,8 @@ SUSTAINED = {1.0: 1.0, 4.0: 1.8}
 MARGIN_S = 1.0
 """An anomaly is in the picture for a moment before and after its score stands out."""
 MOST_SHARE, MOST_ROUNDS = 0.3, 6
+SLIGHT_SHARE = 0.01
+"""Less than this can lift the threshold, but moves a model too little to be worth learning it again."""
 FEW_MOMENTS = 6
 """More than this, and than one in 100 s, are what this camera sees as a rule."""
 
@@ -41,15 +43,23 @@ def learn_robustly(method: Method, segments: Sequence[Segment]) -> Trained:
     """Learn from `segments`, without the few moments that stand far out."""
     whole = latest = Trained(*cross_validate(method, segments), duration_s(segments))
     outliers: list[Span] = []
+    left = segments
     for _ in range(MOST_ROUNDS if whole.duration_s >= SHORTEST_TO_CLEAN_S else 0):
-        if not (found := _furthest_out(segments, latest)):
+        if not (found := _furthest_out(left, latest)):
             break
         outliers = merged([*outliers, *found])
-        segments = without(segments, found)
-        too_many = len(outliers) > max(FEW_MOMENTS, whole.duration_s / 100)
-        if too_many or duration_s(segments) < (1 - MOST_SHARE) * whole.duration_s:
+        left = without(segments, outliers)
+        share = 1 - duration_s(left) / whole.duration_s
+        if share > MOST_SHARE or len(outliers) > max(FEW_MOMENTS, whole.duration_s / 100):
             return whole._replace(outliers=outliers)
-        latest = Trained(*cross_validate(method, segments), duration_s(segments), outliers, cleaned=True)
+        if share < SLIGHT_SHARE:
+            learnt, scores = (
+                whole.learnt,
+                whole.scores[np.concatenate([outside(s, outliers) for s in segments])],
+            )
+        else:
+            learnt, scores = cross_validate(method, left)
+        latest = Trained(learnt, scores, duration_s(left), outliers, cleaned=True)
     return latest
 
 

@@ -82,16 +82,22 @@ def sample_segments(segments: Iterable[Segment]) -> list[Segment]:
     return [each[3] for each in sorted(kept, key=lambda each: each[1])]
 
 
+def outside(segment: Segment, spans: Iterable[Span]) -> Mask:
+    """True for each frame that lies in none of `spans`."""
+    keep = np.ones(len(segment.times_s), dtype=bool)
+    for clip, start_s, end_s in spans:
+        if clip == segment.clip:
+            keep &= (segment.times_s < start_s) | (segment.times_s > end_s)
+    return keep
+
+
 def without(segments: Iterable[Segment], spans: Sequence[Span]) -> list[Segment]:
     """What is left of `segments` once `spans` are cut out."""
-    left = []
-    for clip, times_s, observations in segments:
-        keep = np.ones(len(times_s), dtype=bool)
-        for span in spans:
-            if span.clip == clip:
-                keep &= (times_s < span.start_s) | (times_s > span.end_s)
-        left += [Segment(clip, times_s[run], observations[run]) for run in true_runs(keep)]
-    return left
+    return [
+        Segment(segment.clip, segment.times_s[run], segment.observations[run])
+        for segment in segments
+        for run in true_runs(outside(segment, spans))
+    ]
 
 
 def cross_validate(method: Method, segments: Sequence[Segment]) -> tuple[Learnt, Floats]:
