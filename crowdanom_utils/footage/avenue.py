@@ -36,7 +36,7 @@ def load_avenue(data: Path | None = None) -> Dataset:
     mask_files = [truth / "testing_label_mask" / f"{int(file.stem)}_label.mat" for file in test_files]
     test = []
     for clip, mask_file in zip(map(VideoClip, test_files), mask_files, strict=True):
-        anomalous = _read_masks(mask_file).any(axis=(1, 2))
+        anomalous = np.array([mask.any() for mask in _read_masks(mask_file)])
         if len(anomalous) != clip.expected_frames:
             raise CrowdanomError(
                 f"{mask_file} has {len(anomalous)} masks for {clip.expected_frames} frames. Unpack it again."
