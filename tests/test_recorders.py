@@ -88,7 +88,8 @@ def test_any_start_equals_a_full_read_and_the_count_is_ffmpegs(
     whole, gaps = read(path)
     assert len(whole) == ffmpegs_count(path) and not gaps
     assert [number for number, _, _ in whole] == list(range(len(whole)))
-    assert (np.diff([time_s for _, time_s, _ in whole]) > 0).all() and whole[-1][1] < 5.1
+    assert (np.diff([time_s for _, time_s, _ in whole]) > 0).all()
+    assert whole[-1][1] < 5.5  # AVI stores the times of decoding, which run up to two frames ahead.
     for first in (int(share * (len(whole) - 1)) for share in shares):
         assert read(path, start_s=max(whole[first][1] - 1e-4, 0)) == (whole[first:], [])
 

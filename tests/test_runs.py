@@ -199,7 +199,7 @@ def test_an_edit_of_the_package_is_named_but_outdates_no_run(tmp_path):
 
 
 def test_no_picture_of_footage_is_published(tmp_path, demo, monkeypatch):
-    monkeypatch.setattr("crowdanom_utils.experiments.run.load_dataset", lambda *_: demo)
+    monkeypatch.setattr("crowdanom_utils.experiments.run.load_dataset", lambda *_: replace(demo, name="ped2"))
     run = Run("07_a", dataset="ped2", out=tmp_path / "out")
     frame = np.arange(16).reshape(4, 4)
     drawings = {

@@ -131,12 +131,14 @@ class Packets:
     def _demuxed(self) -> Iterator[tuple[av.Packet, bool]]:
         """Every track's packets, and whether the demuxer has passed over bytes since this track's last."""
         expected_at, skipped, retries = None, False, 0
+        # Other containers pad their packets, or store them out of order.
+        back_to_back = self._container.format.name.startswith(("matroska", "flv", "avi"))
         while retries < _MOST_RETRIES:
             try:
                 for packet in self._container.demux():
                     if not packet.size:
                         continue
-                    if packet.pos is not None:
+                    if back_to_back and packet.pos is not None:
                         skipped |= expected_at is not None and packet.pos > expected_at
                         expected_at = packet.pos + 1.1 * packet.size + 1024  # With room for any headers.
                     yield packet, skipped

@@ -23,7 +23,7 @@ from crowdanom_utils.footage.clip import (
     check_size,
 )
 from crowdanom_utils.footage.containers import DECODER_LIMIT, Packets, has_own_times, opened, stated_length_s
-from crowdanom_utils.footage.timestamps import FrameClock, Slot
+from crowdanom_utils.footage.timestamps import REORDER_FRAMES, FrameClock, Slot
 from crowdanom_utils.footage.video_frame import Display, VideoFrame
 from crowdanom_utils.imaging.arrays import Size
 
@@ -166,7 +166,7 @@ class VideoClip(StoredClip):
 def _leading_up_to(start_s: float, packets: Iterable[av.Packet], clock: FrameClock) -> Iterator[av.Packet]:
     """Leave out the packets that no frame from `start_s` on needs.
 
-    Decoding begins two key frames early, because some encoders take a whole interval to build up a picture.
+    Decoding begins at least two key frames early, as some encoders take a whole interval to build a picture.
     """
     packets = iter(packets)
     earlier: list[av.Packet] = []
@@ -174,7 +174,7 @@ def _leading_up_to(start_s: float, packets: Iterable[av.Packet], clock: FrameClo
     held_bytes = 0
     for packet in packets:
         reached = clock.time_s(packet.pts or 0) >= start_s
-        if packet.is_keyframe and not reached:
+        if packet.is_keyframe and not reached and len(latest) >= REORDER_FRAMES:
             earlier, latest, held_bytes = latest, [], 0
         latest.append(packet)
         held_bytes += packet.size
