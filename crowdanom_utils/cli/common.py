@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -27,3 +29,12 @@ def use_one_thread_each() -> None:
     import cv2
 
     cv2.setNumThreads(1)
+
+
+def load_numba_quickly() -> None:
+    """Numba imports all of scipy.linalg only to see if there is a BLAS, which none of our kernels calls."""
+    if (blas := "scipy.linalg.cython_blas") not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]  # Python's mark for "not installed".
+        with suppress(ImportError):
+            import numba.np.arraymath  # noqa: F401
+        del sys.modules[blas]

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from crowdanom_utils.cli.common import End, Fps, Start, complain, printable, use_one_thread_each
+from crowdanom_utils.cli.common import (
+    End,
+    Fps,
+    Start,
+    complain,
+    load_numba_quickly,
+    printable,
+    use_one_thread_each,
+)
 
 
 def detect(
@@ -43,6 +51,7 @@ def detect(
     Run it again to carry on after an interruption, or with another threshold: finished scores are reused.
     """
     use_one_thread_each()
+    load_numba_quickly()
     from crowdanom_utils.footage.clip import seconds
     from crowdanom_utils.review.batch import detect_files
     from crowdanom_utils.review.summary import summary
