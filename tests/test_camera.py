@@ -1,7 +1,9 @@
 """Trouble with the camera is an event, a small shift is none, and `fit` cannot be blinded quietly."""
 
 import csv
+import re
 import warnings
+from base64 import b64decode
 from dataclasses import replace
 
 import cv2
@@ -98,6 +100,10 @@ def test_trouble_is_one_row_with_its_times(trouble, normal, elsewhere, walkway, 
         assert row["cue"] == cue and troubled.alarm_frames == 0
         assert [float(row["start_s"]), float(row["end_s"])] == pytest.approx([10, 22], abs=1.1)
         assert cue in "".join(summary(outcomes)) and cue in troubled.notices[0]
+    report = (troubled.folder / "report.html").read_text(encoding="utf-8")
+    jpeg = np.frombuffer(b64decode(re.search(r'image/jpeg;base64,([^"]+)', report)[1]), np.uint8)
+    shown, middle = cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), open_clip(video, start_s=16).to_array()[0]
+    assert shown[:130].mean() == pytest.approx(middle[:130].mean(), abs=3)
     index = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert index.index("./a/") < index.index("./cyclist/") and cue[:11] in index
 

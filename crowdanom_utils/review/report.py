@@ -69,16 +69,17 @@ def write_index(out: Path, *, force: bool = False) -> None:
 def _media(source: Input, fps: float | None, overlay: Overlay, event: Event, scratch: Path) -> dict[str, Any]:
     """An event with the picture of its peak and a clip around that, both in base 64."""
     times_s = overlay.timeline.times_s
-    start_s = max(
-        times_s[0], event.start_s - MARGIN_S, min(event.peak_s - CLIP_S / 2, event.end_s - CLIP_S + 1)
-    )
+    # A fault's highest score is often where the picture comes back, so its middle is shown.
+    middle_s = times_s[times_s.searchsorted((event.start_s + event.end_s) / 2)]
+    shown_s = middle_s if event.cue and not event.box else event.peak_s
+    start_s = max(times_s[0], event.start_s - MARGIN_S, min(shown_s - CLIP_S / 2, event.end_s - CLIP_S + 1))
     end_s = min(event.end_s + MARGIN_S, start_s + CLIP_S)
     clip = source.open(fps=fps, start_s=max(0.0, float(start_s)), end_s=float(end_s) + 1e-3)
     thumbnail = b""
 
     def keep_peak(frame: Frame) -> Frame:
         nonlocal thumbnail
-        if not thumbnail or abs(frame.time_s - event.peak_s) < 1e-3:
+        if not thumbnail or abs(frame.time_s - shown_s) < 1e-3:
             thumbnail = cv2.imencode(".jpg", frame.rgb()[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[
                 1
             ].tobytes()
